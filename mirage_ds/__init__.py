@@ -1,0 +1,25 @@
+"""Turn photos of good parts into a labelled defect dataset.
+
+`build` makes a dataset, `load` reads one and `split` divides it for training. Each is imported on first
+use, so that loading a dataset never imports a model library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mirage_ds.errors import MirageError
+
+if TYPE_CHECKING:
+    from mirage_ds.dataset.loading import load, split
+    from mirage_ds.pipeline.build import build
+
+__version__ = "0.1.0"
+__all__ = ["MirageError", "build", "load", "split"]
+
+_HOMES = {"build": "pipeline.build", "load": "dataset.loading", "split": "dataset.loading"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mirage_ds' has no attribute {name!r}")
+    return getattr(import_module(f"mirage_ds.{_HOMES[name]}"), name)

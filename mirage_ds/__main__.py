@@ -1,0 +1,3 @@
+from mirage_ds.cli import main
+
+main()

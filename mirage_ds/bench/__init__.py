@@ -1,0 +1,1 @@
+"""Measurements: downstream segmentation, masks, image quality, speed and the realism study."""

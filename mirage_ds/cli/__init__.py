@@ -1,0 +1,47 @@
+"""The `mirage-ds` command. Each subcommand is the `command` of a module that is imported on demand."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from mirage_ds import __version__
+from mirage_ds.errors import MirageError
+
+
+class LazyGroup(click.Group):
+    """Finds subcommands by module name, and prints expected failures without a traceback."""
+
+    def __init__(self, *args: Any, modules: dict[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.modules = modules
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.modules:
+            return None
+        command: click.Command = import_module(f"mirage_ds.cli.{self.modules[cmd_name]}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (MirageError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+_COMMANDS = ["demo", "build", "propose", "mask", "calibrate", "push", "info", "review", "export"]
+
+
+@click.group(
+    cls=LazyGroup,
+    modules={name: name for name in _COMMANDS} | {"import": "importing", "bench": "bench", "study": "study"},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="mirage-ds")
+def main() -> None:
+    """Turn photos of good parts into a labelled defect dataset."""

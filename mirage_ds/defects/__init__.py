@@ -1,0 +1,1 @@
+"""Defect catalogues, and the models that propose them."""

@@ -1,0 +1,1 @@
+"""What puts a defect on a photo: local painters and image models."""

@@ -1,0 +1,54 @@
+"""Writing files so that a kill leaves the old content or the new, and naming them safely."""
+
+import hashlib
+import json
+import os
+import re
+import unicodedata
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_PLAIN = re.compile(r"\w[\w-]{0,47}")
+_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden sibling to write; it takes the place of `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomic(path: Path, content: bytes | str, *, durable: bool = False) -> None:
+    """Replace `path` in one step. `durable` also survives a power cut, for what cannot be made again."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def digest(*parts: object) -> str:
+    """A hex SHA-256 of JSON-like values that is the same on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def safe_name(text: str) -> str:
+    """One path component for any text. Plain names stay; others get a suffix that keeps them apart."""
+    if _PLAIN.fullmatch(text) and not _DEVICES.fullmatch(text):
+        return text
+    stem = re.sub(r"\W+", "_", unicodedata.normalize("NFC", text)).strip("_")[:32]
+    return f"{stem or 'x'}-{digest(text)[:6]}"
+
+
+def shipped(folder: str) -> Path:
+    """`builders` or `cards`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder

@@ -1,0 +1,1 @@
+"""From a before/after pair to a mask and a published image."""

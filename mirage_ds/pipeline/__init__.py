@@ -1,0 +1,1 @@
+"""The plan, the work folder, the budget, and the stages in order."""
