@@ -1,8 +1,20 @@
 """`mirage.json`: what a dataset holds and how it was made. It is published, so it holds no local path."""
 
-from pydantic import JsonValue
+from pathlib import Path
+from typing import Annotated
 
+from pydantic import BaseModel, Field, JsonValue, ValidationError
+
+from mirage_ds.errors import MirageError
 from mirage_ds.types import Defect, Record
+
+FORMAT_VERSION = 1
+MANIFEST = "mirage.json"
+CARD = "README.md"
+
+# A manifest may come from anyone's repository, so the files it names must lie inside the dataset.
+ShardPath = Annotated[str, Field(pattern=r"^(data|normal)/[^/\\.:]+/[0-9a-f]{16}\.parquet$")]
+PreviewPath = Annotated[str, Field(pattern=r"^previews/[0-9a-f]{16}\.jpg$")]
 
 
 class Threshold(Record):
@@ -37,3 +49,115 @@ class Making(Record):
     credit: str | None = None
     rejects: dict[str, int] = {}
     """Counts by reason."""
+
+
+class Shard(Record):
+    """A Parquet file, named after the rows it holds."""
+
+    path: ShardPath
+    rows: int
+    size: int
+    """In bytes."""
+    defect_types: tuple[str, ...]
+
+
+class Summary(Record):
+    """The spread of one score."""
+
+    min: float
+    median: float
+    mean: float
+    max: float
+
+
+class Category(Record):
+    making: Making
+    config: str
+    """What `load_dataset` calls it: the category's own name where that is legal and free."""
+    content: str
+    """A digest of all its rows."""
+    shards: tuple[Shard, ...] = ()
+    normal_shards: tuple[Shard, ...] = ()
+    preview: PreviewPath | None = None
+    counts: dict[str, int] = {}
+    """Samples by defect type."""
+    normals: int = 0
+    reviewed: int = 0
+    scores: dict[str, Summary] = {}
+    """By column. A score that no sample has is absent."""
+
+    @property
+    def samples(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def files(self) -> list[str]:
+        shards = [shard.path for shard in self.shards + self.normal_shards]
+        return [*shards, self.preview] if self.preview else shards
+
+
+class Benchmark(Record):
+    """A small table for the card. It is dropped when the rows of a category in it change."""
+
+    title: str
+    """Recording another benchmark with this title replaces this one."""
+    method: str
+    """A sentence on how the figures were measured."""
+    figures: dict[str, dict[str, float | None]]
+    """By category, then by the figure's name: `{"bottle": {"pixel AP": 0.61}}`."""
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.figures.values() for name in row))
+
+
+class Manifest(Record):
+    format_version: int = FORMAT_VERSION
+    categories: dict[str, Category] = {}
+    spent_usd: float = 0.0
+    benchmarks: tuple[Benchmark, ...] = ()
+
+    @property
+    def samples(self) -> int:
+        return sum(category.samples for category in self.categories.values())
+
+    @property
+    def normals(self) -> int:
+        return sum(category.normals for category in self.categories.values())
+
+    @property
+    def files(self) -> list[str]:
+        """The shards and previews, relative to the dataset's folder."""
+        return [file for category in self.categories.values() for file in category.files]
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
+
+class _Versioned(BaseModel):
+    format_version: int
+
+
+def read_manifest(folder: Path | str) -> Manifest:
+    file = Path(folder) / MANIFEST
+    if not file.is_file():
+        cause = f"it has no {MANIFEST}" if file.parent.is_dir() else "there is no such folder"
+        raise MirageError(f"{folder} is not a dataset: {cause}. Give the --out folder of a finished build.")
+    return parse_manifest(file.read_bytes(), str(file))
+
+
+def parse_manifest(text: bytes, origin: str) -> Manifest:
+    try:
+        version = _Versioned.model_validate_json(text).format_version
+        if version > FORMAT_VERSION:
+            raise MirageError(
+                f"{origin} is in format version {version}, and this mirage-ds reads version "
+                f"{FORMAT_VERSION}. Upgrade mirage-ds."
+            )
+        return Manifest.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+        raise MirageError(
+            f"{origin} is damaged ({cause}). Restore it, or delete it and build every category again."
+        ) from error

@@ -1,0 +1,109 @@
+"""`mirage_ds.load` and `mirage_ds.split`."""
+
+import glob
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from datasets import Dataset, DatasetDict, Features, IterableDataset, IterableDatasetDict
+
+from mirage_ds.dataset.schema import SCALARS, arrow_schema
+from mirage_ds.dataset.selection import Names, select
+from mirage_ds.dataset.sides import SIDE_COLUMNS, check_fraction, draw, held_out
+from mirage_ds.dataset.stored import open_dataset
+from mirage_ds.errors import MirageError
+
+
+def load(
+    path_or_repo: str | Path,
+    category: Names = None,
+    defect_type: Names = None,
+    min_clip_score: float | None = None,
+    min_clip_margin: float | None = None,
+    min_change_score: float | None = None,
+    with_normals: bool = False,
+    streaming: bool = False,
+) -> Dataset | IterableDataset:
+    """The defect samples of a folder or a Hub repository that pass every filter.
+
+    `category` and `defect_type` take a name or a list. `with_normals` adds all the good photos of the chosen
+    categories. Only shards that can hold a match are fetched, and no image is decoded to filter.
+
+        cracks = mirage_ds.load("my-dataset", category="bottle", defect_type="crack", min_change_score=0.3)
+    """
+    stored = open_dataset(path_or_repo)
+    selection = select(
+        stored.manifest,
+        category=category,
+        defect_type=defect_type,
+        min_clip_score=min_clip_score,
+        min_clip_margin=min_clip_margin,
+        min_change_score=min_change_score,
+        with_normals=with_normals,
+    )
+    features = Features.from_arrow_schema(arrow_schema())
+    if not selection.files:
+        if streaming:
+            return IterableDataset.from_generator(_no_rows, features)
+        return Dataset(arrow_schema().empty_table())
+    if streaming and stored.commit:
+        files = [f"hf://datasets/{stored.place}@{stored.commit}/{file}" for file in selection.files]
+    else:
+        # `datasets` reads paths as patterns, and a folder may be called `run [2]`.
+        files = [glob.escape(str(stored.fetch(file))) for file in selection.files]
+    if streaming:
+        return IterableDataset.from_parquet(files, features=features, filters=selection.filters)
+    dataset = Dataset.from_parquet(files, features=features)
+    if selection.filters is None:
+        return dataset
+    # Choosing rows by index shares one cached copy between all filters, and allows an empty result.
+    table = dataset.data.table.select(SCALARS).append_column("row", pa.array(range(len(dataset))))
+    return dataset.select(table.filter(pq.filters_to_expression(selection.filters))["row"].to_pylist())
+
+
+def split(
+    dataset: Dataset | IterableDataset, validation: float = 0.2, seed: int = 0
+) -> DatasetDict | IterableDatasetDict:
+    """`train` and `validation`, with each source photo and the samples made from it on one side.
+
+    `validation` is the fraction of each category's photos to hold out. Each side gets defects and good photos
+    wherever two photos can provide them. A stream cannot be counted beforehand, so there each photo is held
+    out with that probability.
+
+        sides = mirage_ds.split(mirage_ds.load("my-dataset", with_normals=True))
+    """
+    check_fraction(validation)
+    if isinstance(dataset, dict):
+        raise MirageError('split takes one dataset, not a dict of splits. Pass dataset["train"].')
+    if missing := [name for name in SIDE_COLUMNS if name not in (dataset.column_names or SIDE_COLUMNS)]:
+        raise MirageError(f"split needs the columns {', '.join(missing)}. Split before removing them.")
+    sides = {"train": False, "validation": True}
+    if isinstance(dataset, IterableDataset):
+        return IterableDatasetDict(
+            {
+                name: dataset.filter(
+                    _on_side,
+                    input_columns=["category", "source_id"],
+                    fn_kwargs={"held": held, "validation": validation, "seed": seed},
+                )
+                for name, held in sides.items()
+            }
+        )
+    table = dataset.select_columns(SIDE_COLUMNS).with_format("arrow")[:]
+    rows = list(zip(*(table[name].to_pylist() for name in SIDE_COLUMNS), strict=True))
+    photos = held_out(rows, validation, seed)
+    return DatasetDict(
+        {
+            name: dataset.select([index for index, row in enumerate(rows) if (row[:2] in photos) == held])
+            for name, held in sides.items()
+        }
+    )
+
+
+def _on_side(category: str, source_id: str, *, held: bool, validation: float, seed: int) -> bool:
+    return (draw(seed, category, source_id) < validation) == held
+
+
+def _no_rows() -> Any:
+    yield from ()

@@ -1,0 +1,57 @@
+"""The columns, declared once for Parquet, for `datasets` and for the card."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from mirage_ds.types import Sample, Similarities
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+SIMILARITIES = {f"clip_{name}": name for name in Similarities.model_fields}
+SCORES = ("clip_score", "clip_margin", "change_score", "mask_area")
+PICTURES = ("image", "mask")
+COLUMNS = {
+    **dict.fromkeys(["id", "source_id", "source_file", "category", "defect_type"], "string"),
+    **dict.fromkeys(PICTURES, "image"),
+    **dict.fromkeys(["prompt", "description"], "string"),
+    # A float32 0.7 would fail the filter `>= 0.7`.
+    **dict.fromkeys(SCORES, "float64"),
+    "bbox": "ints",
+    **dict.fromkeys(["editor", "masker"], "string"),
+    "reviewed": "bool",
+    **dict.fromkeys(SIMILARITIES, "float64"),
+}
+SCALARS = [name for name, kind in COLUMNS.items() if kind not in ("image", "ints")]
+
+
+def cells(sample: Sample) -> dict[str, Any]:
+    """Every column but the pictures."""
+    own = {name: getattr(sample, name) for name in COLUMNS if name not in (*PICTURES, *SIMILARITIES)}
+    return own | {column: getattr(sample.similarities, name, None) for column, name in SIMILARITIES.items()}
+
+
+def card_features() -> list[dict[str, str]]:
+    return [
+        {"name": name, "list": "int32"} if kind == "ints" else {"name": name, "dtype": kind}
+        for name, kind in COLUMNS.items()
+    ]
+
+
+def arrow_schema() -> "pa.Schema":
+    """What `datasets.Features.arrow_schema` gives, without the second that importing `datasets` takes."""
+    import pyarrow as pa
+
+    def value(dtype: str) -> dict[str, str]:
+        return {"dtype": dtype, "_type": "Value"}
+
+    kinds: dict[str, tuple[pa.DataType, dict[str, Any]]] = {
+        "image": (pa.struct({"bytes": pa.binary(), "path": pa.string()}), {"_type": "Image"}),
+        "ints": (pa.list_(pa.int32()), {"feature": value("int32"), "_type": "List"}),
+        **{kind: (pa.type_for_alias(kind), value(kind)) for kind in ("string", "float64", "bool")},
+    }
+    features = {name: kinds[kind][1] for name, kind in COLUMNS.items()}
+    return pa.schema(
+        {name: kinds[kind][0] for name, kind in COLUMNS.items()},
+        metadata={"huggingface": json.dumps({"info": {"features": features}})},
+    )

@@ -1,0 +1,128 @@
+"""Updating a dataset's folder, so that a kill at any moment leaves it loadable.
+
+New shards are written beside the old ones under other names. The manifest and the card, which list their
+files one by one, are then replaced, and only then is anything deleted.
+"""
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mirage_ds.dataset.card import config_name, render_card, stamp
+from mirage_ds.dataset.lock import locked
+from mirage_ds.dataset.manifest import (
+    CARD,
+    MANIFEST,
+    Benchmark,
+    Category,
+    Making,
+    Manifest,
+    Summary,
+    read_manifest,
+)
+from mirage_ds.dataset.preview import write_preview
+from mirage_ds.dataset.schema import SCORES
+from mirage_ds.dataset.shards import identity, write_shards
+from mirage_ds.errors import MirageError, unknown
+from mirage_ds.files import safe_name, write_atomic
+from mirage_ds.types import GOOD, Row
+
+_OURS = re.compile(r"[0-9a-f]{16}\.(parquet|jpg)|\.[0-9a-f]{32}\.partial")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All the rows of one category."""
+
+    making: Making
+    samples: Sequence[Row]
+    normals: Sequence[Row]
+
+
+def write_dataset(folder: Path, categories: Mapping[str, Contents], spent_usd: float) -> Manifest:
+    """Update these categories and leave the others as they are. The caller holds `locked(folder)`."""
+    before = read_manifest(folder) if (folder / MANIFEST).exists() else Manifest()
+    after, changed = dict(before.categories), set()
+    for name, contents in sorted(categories.items()):
+        old = after.get(name)
+        config = old.config if old else config_name(name, [other.config for other in after.values()])
+        after[name] = _write_category(folder, name, config, contents, old)
+        if old is None or old.content != after[name].content:
+            changed.add(name)
+    manifest = Manifest(
+        categories=dict(sorted(after.items())),
+        spent_usd=round(spent_usd, 6),
+        benchmarks=tuple(table for table in before.benchmarks if changed.isdisjoint(table.figures)),
+    )
+    _commit(folder, manifest)
+    _sweep(folder, manifest.files)
+    return manifest
+
+
+def record_benchmark(folder: Path, benchmark: Benchmark) -> Manifest:
+    """Show a table in the card, in place of any with the same title."""
+    read_manifest(folder)  # Taking the lock would litter a folder that is not a dataset.
+    with locked(folder):
+        manifest = read_manifest(folder)
+        if manifest.categories.keys().isdisjoint(benchmark.figures):
+            raise unknown("category", next(iter(benchmark.figures), ""), manifest.categories)
+        tables = {table.title: table for table in (*manifest.benchmarks, benchmark)}
+        manifest = manifest.model_copy(update={"benchmarks": tuple(tables.values())})
+        _commit(Path(folder), manifest)
+    return manifest
+
+
+def _write_category(
+    folder: Path, name: str, config: str, contents: Contents, old: Category | None
+) -> Category:
+    samples = sorted(contents.samples, key=lambda row: (row.sample.defect_type, row.sample.id))
+    normals = sorted(contents.normals, key=lambda row: row.sample.id)
+    content = identity(samples + normals)
+    if old and old.content == content and all((folder / file).is_file() for file in old.files):
+        return old.model_copy(update={"making": contents.making})
+    counts = Counter(row.sample.defect_type for row in samples)
+    if GOOD in counts:
+        raise MirageError(f"{name}: the defect type {GOOD!r} marks the source photos. Rename that defect.")
+    return Category(
+        making=contents.making,
+        config=config,
+        content=content,
+        shards=write_shards(folder, f"data/{safe_name(name)}", samples),
+        normal_shards=write_shards(folder, f"normal/{safe_name(name)}", normals),
+        preview=write_preview(folder, samples),
+        counts=counts,
+        normals=len(normals),
+        reviewed=sum(row.sample.reviewed for row in samples),
+        scores={score: summary for score in SCORES if (summary := _summarise(samples, score))},
+    )
+
+
+def _summarise(rows: Sequence[Row], score: str) -> Summary | None:
+    values = [value for row in rows if (value := getattr(row.sample, score)) is not None]
+    if not values:
+        return None
+    return Summary(
+        min=min(values), median=statistics.median(values), mean=statistics.fmean(values), max=max(values)
+    )
+
+
+def _commit(folder: Path, manifest: Manifest) -> None:
+    text = manifest.to_json().encode()
+    if not (folder / MANIFEST).exists() or (folder / MANIFEST).read_bytes() != text:
+        write_atomic(folder / MANIFEST, text, durable=True)
+    # Judged apart from the manifest, so that the next run mends a kill between the two.
+    if not (folder / CARD).exists() or stamp(manifest).encode() not in (folder / CARD).read_bytes():
+        write_atomic(folder / CARD, render_card(manifest), durable=True)
+
+
+def _sweep(folder: Path, keep: Collection[str]) -> None:
+    """Delete stale shards and previews, and what a kill left half written."""
+    # By name alone: on some disks the folders of `Cap` and `cap` are one.
+    names = {Path(file).name for file in keep}
+    for pattern in (".*.partial", "data/*/*", "normal/*/*", "previews/*"):
+        for file in folder.glob(pattern):
+            if file.name not in names and _OURS.fullmatch(file.name):
+                file.unlink()
