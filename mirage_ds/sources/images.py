@@ -1,28 +1,110 @@
 """The one image reader, and the one PNG writer."""
 
 import io
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from mirage_ds.errors import MirageError
+from mirage_ds.sources.decode import Samples, decode, is_deep, name_of, opened, split_alpha, upright
+from mirage_ds.sources.regions import MAX_CLASS_ID, marked
 from mirage_ds.types import Mask, Pixels
+
+_CAMERA_DEPTHS = (8, 10, 12, 14, 16)
 
 
 def read_image(file: Path | bytes, *, bits: int | None = None) -> Pixels:
-    """Decode a photo upright, as 8-bit grey or RGB. `bits` is the depth in use in a 16-bit file."""
-    try:
-        with Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as image:
-            return np.array(ImageOps.exif_transpose(image).convert("L" if image.mode == "L" else "RGB"))
-    except OSError as error:
-        raise MirageError(f"Cannot read the image: {error}") from error
+    """Decode a photo upright, as 8-bit grey or RGB. Transparent pixels become white.
+
+    `bits` is the depth in use in a 16-bit file, by default its own: 2**bits - 1 becomes 255.
+    """
+    with opened(file) as image:
+        colours, opacity = split_alpha(decode(image, file))
+        if image.mode == "P" and (colours == colours[..., :1]).all():
+            colours = colours[..., :1]
+    if colours.dtype != np.uint8:
+        colours = _to_8_bits(colours, file, bits)
+    if opacity is not None:
+        colours = 255 - np.rint((255 - colours) * opacity).astype(np.uint8)
+    return np.ascontiguousarray(colours[..., 0] if colours.shape[2] == 1 else colours)
+
+
+def _to_8_bits(colours: Samples, file: Path | bytes, bits: int | None) -> Pixels:
+    own = _depth(colours, file)
+    if bits is not None and int(colours.max()) >= 2**bits:
+        raise MirageError(
+            f"{name_of(file)} uses {own} bits, but its category is mapped from {bits}, which would clip it "
+            "to white. Remove it, or build into a new --out."
+        )
+    top = 2 ** (bits or own) - 1
+    return np.asarray(np.rint(np.arange(top + 1) * (255 / top)).astype(np.uint8)[colours])
+
+
+def _depth(colours: Samples, file: Path | bytes) -> int:
+    if colours.dtype.kind == "f" or colours.min() < 0 or colours.max() > 65535:
+        raise MirageError(
+            f"{name_of(file)} has floating-point, negative or 32-bit values, with no known white. "
+            "Save it with 8 or 16 bits."
+        )
+    return next(depth for depth in _CAMERA_DEPTHS if int(colours.max()) < 2**depth)
+
+
+def bit_depth(file: Path | bytes) -> int | None:
+    """The least of a camera's depths that holds a 16-bit file's values; None for an 8-bit file."""
+    with opened(file) as image:
+        return _depth(split_alpha(decode(image, file))[0], file) if is_deep(image) else None
+
+
+def shared_depth(files: Iterable[Path]) -> int | None:
+    """The one depth for a category's 16-bit photos, so that equal light stays equally bright."""
+    examples = {depth: file for file in files if (depth := bit_depth(file))}
+    if not examples:
+        return None
+    least, most = min(examples), max(examples)
+    if most - least >= 4:
+        raise MirageError(
+            f"{name_of(examples[least])} uses {least} bits and {name_of(examples[most])} uses {most}: one "
+            "mapping would leave the first nearly black. Remove it, or give each camera its own category."
+        )
+    return most
 
 
 def read_mask(file: Path | bytes, shape: tuple[int, ...] | None = None) -> Mask:
     """Decode a mask. With `shape`, that of its photo, another height or width is an error."""
-    pixels = read_image(file)
-    return np.asarray((pixels if pixels.ndim == 2 else pixels.max(axis=2)) > 127)
+    with opened(file) as image:
+        colours, opacity = split_alpha(decode(image, file))
+        if image.mode == "P" and opacity is None:
+            colours = _palette_levels(colours, upright(np.atleast_3d(np.asarray(image)), image))
+        lossy = image.format in ("JPEG", "MPO")
+    if shape is not None and colours.shape[:2] != tuple(shape[:2]):
+        raise MirageError(
+            f"The mask {name_of(file)} is {colours.shape[1]} x {colours.shape[0]} pixels, but its photo is "
+            f"{shape[1]} x {shape[0]}. Draw it on the upright photo at full size."
+        )
+    levels = colours[..., 0] if colours.shape[2] == 1 else colours.max(axis=2)
+    if opacity is not None:
+        # Painted on a clear layer: with black paint, the opacity is all there is.
+        shown = np.rint(levels * opacity[..., 0])
+        levels = shown if shown.any() else opacity[..., 0] * 255
+    elif levels.dtype.kind == "f" and levels.max() <= 1:
+        levels = levels * 255
+    if lossy and 0 < levels.max() <= MAX_CLASS_ID:
+        raise MirageError(f"The mask {name_of(file)} has class ids, which JPEG blurs. Export it as PNG.")
+    region = marked(levels)
+    if region.all() and np.ptp(colours, axis=(0, 1)).max() > 2 * MAX_CLASS_ID:
+        raise MirageError(f"The mask {name_of(file)} has no dark background. Mark the region on black.")
+    return region
+
+
+def _palette_levels(colours: Samples, indices: Samples) -> Samples:
+    """The colours where they read as a mask, else the indices, which are then class ids."""
+    grey = (colours == colours[..., :1]).all()
+    readable = colours.any() and (grey or not colours.any(axis=2).all())
+    if readable or indices.min() == indices.max():
+        return colours
+    return np.asarray(indices > 0, np.uint8)
 
 
 def encode_png(picture: Pixels | Mask) -> bytes:

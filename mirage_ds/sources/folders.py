@@ -1,0 +1,171 @@
+"""Walking folders of pictures, and pairing pictures with masks by name."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from mirage_ds.errors import MirageError
+
+FORMATS = "PNG, JPEG, BMP, TIFF or WebP"
+EXTENSIONS = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp")
+MAX_DEPTH = 32
+MASK_SUFFIX = re.compile(r"[ _.-](masks?|gt|labels?|seg|ground_?truth)$", re.IGNORECASE)
+_LITTER = {
+    *("__macosx", "__pycache__", "@eadir", "@recycle", "#recycle", "#snapshot", "$recycle.bin"),
+    *("recycler", "system volume information", "lost+found", "thumbs", "thumbnails", "node_modules"),
+}
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A folder without its litter, listed when first asked. Paths keep the links they were reached by."""
+
+    path: Path
+    skip: frozenset[Path]
+    trail: tuple[Path, ...]
+    """The real paths of the folders that led here, from the top one down to this one."""
+    alias: bool = False
+    """A link to a folder that the walk also reaches under its own name."""
+
+    @classmethod
+    def open(cls, path: Path, skip: Iterable[Path] = ()) -> "Folder":
+        if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+            problem = "is a file, not a folder" if os.path.lexists(path) else "does not exist"
+            raise MirageError(f"{path} {problem}. Name a folder of pictures.")
+        return cls(path, frozenset(map(_real, skip)), (_real(path),))
+
+    @cached_property
+    def _entries(self) -> list[os.DirEntry[str]]:
+        if len(self.trail) > MAX_DEPTH:
+            raise MirageError(f"{self.path} is more than {MAX_DEPTH} folders deep, the limit.")
+        try:
+            with os.scandir(self.path) as entries:
+                return sorted((entry for entry in entries if not _is_litter(entry.name)), key=_name)
+        except OSError as error:
+            raise MirageError(f"Cannot list {self.path}: {error.strerror}.") from error
+
+    @cached_property
+    def images(self) -> list[Path]:
+        """The pictures directly inside. A broken link is among them, so that reading it names it."""
+        named = (entry for entry in self._entries if entry.name.lower().endswith(EXTENSIONS))
+        return [self.path / entry.name for entry in named if not _is_folder(entry)]
+
+    @cached_property
+    def folders(self) -> list["Folder"]:
+        found = []
+        for entry in filter(_is_folder, self._entries):
+            path = self.path / entry.name
+            real = _real(path)
+            loops = any(above.is_relative_to(real) for above in self.trail)
+            if not (loops or real in self.skip or is_ours(path)):
+                alias = entry.is_symlink() and any(_reaches(above, real) for above in self.trail)
+                found.append(Folder(path, self.skip, (*self.trail, real), alias))
+        return found
+
+    def walk(self) -> Iterator[Path]:
+        """The pictures at any depth."""
+        yield from self.images
+        for folder in self.folders:
+            if not folder.alias:
+                yield from folder.walk()
+
+
+def is_ours(folder: Path) -> bool:
+    """Whether it is a dataset or a work folder of this program, whose pictures have defects."""
+    return any(os.path.lexists(folder / mark) for mark in ("mirage.json", "work/.mirage", ".mirage"))
+
+
+def _name(entry: os.DirEntry[str]) -> str:
+    return entry.name
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _LITTER
+
+
+def _reaches(top: Path, target: Path) -> bool:
+    return target.is_relative_to(top) and not any(map(_is_litter, target.relative_to(top).parts))
+
+
+def printable(name: str) -> str:
+    """A file name as valid UTF-8: a byte of another encoding becomes %XX."""
+    return re.sub("[\ud800-\udfff]", lambda match: f"%{ord(match[0]) & 0xFF:02X}", name)
+
+
+def some(names: Sequence[object], shown: int = 5) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return printable(", ".join(map(str, names[:shown]))) + more
+
+
+def list_images(folder: Path) -> list[Path]:
+    """Every picture below a folder, sorted."""
+    return sorted(Folder.open(folder).walk(), key=lambda path: path.parts)
+
+
+def pair_by_name(images: Path, masks: Path) -> list[tuple[Path, Path]]:
+    """Each picture with its mask. The two folders may be one, or one may lie inside the other."""
+    pictures = sorted(Folder.open(images, [masks]).walk(), key=lambda path: path.parts)
+    labels = list(Folder.open(masks, [images]).walk())
+    if _real(images) == _real(masks):
+        pictures = [path for path in pictures if not MASK_SUFFIX.search(path.stem)]
+        labels = [path for path in labels if MASK_SUFFIX.search(path.stem)]
+    if not pictures:
+        raise MirageError(f"{images} has no pictures ({FORMATS}).")
+    found = match_masks(pictures, images, labels, masks)
+    if spare := sorted(set(labels) - set(found)):
+        raise MirageError(f"No picture in {images} for {some(spare)}. Add it or remove the mask.")
+    return list(zip(pictures, found, strict=True))
+
+
+def match_masks(pictures: Sequence[Path], images: Path, labels: Sequence[Path], masks: Path) -> list[Path]:
+    """For each picture below `images`, the one of `labels` that has its name below `masks`."""
+    index = defaultdict(list)
+    for label in labels:
+        stem = _stem(label, masks)
+        # The last form is for masks named after the whole file, as in 001.jpg.png.
+        for name in {stem, MASK_SUFFIX.sub("", stem), _without_extension(stem)}:
+            index[name.casefold()].append((name, stem, label))
+    found, missing = [], []
+    for picture in pictures:
+        wanted = _stem(picture, images)
+        near = index[wanted.casefold()]
+        near = [entry for entry in near if entry[0] == wanted] or near
+        near = [entry for entry in near if entry[1] == wanted] or near
+        if len(near) > 1:
+            raise MirageError(f"{picture} has several masks: {some([entry[2] for entry in near])}. Keep one.")
+        if near:
+            found.append(near[0][2])
+        else:
+            missing.append(picture)
+    if missing:
+        raise MirageError(
+            f"No mask in {masks} for {some(missing)}. "
+            "A mask has its picture's name and subfolder, with any extension and perhaps _mask or _gt."
+        )
+    for label, count in Counter(found).items():
+        if count > 1:
+            sharing = [picture for picture, mask in zip(pictures, found, strict=True) if mask == label]
+            raise MirageError(f"The mask {label} fits several pictures: {some(sharing)}. Rename them.")
+    return found
+
+
+def _stem(path: Path, folder: Path) -> str:
+    return unicodedata.normalize("NFC", _without_extension(path.relative_to(folder).as_posix()))
+
+
+def _without_extension(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(EXTENSIONS) else name

@@ -1,0 +1,31 @@
+"""Which pixels a mask file marks, whatever values its maker chose for them."""
+
+import numpy as np
+
+from mirage_ds.sources.decode import Samples
+from mirage_ds.types import Mask
+
+MAX_CLASS_ID = 32
+_FEW_LEVELS = 16
+
+
+def marked(levels: Samples) -> Mask:
+    """The region in a two-dimensional picture whose background is dark."""
+    peak = levels.max()
+    region = levels > 0
+    if peak <= MAX_CLASS_ID or np.array_equal(region, levels == peak):
+        return region
+    region = levels > peak / 2
+    values = np.unique(levels)
+    if len(values) <= _FEW_LEVELS:
+        # A dark level that fills an area is a class of its own; one that only outlines is a soft edge.
+        for value in values[1:][values[1:] <= peak / 2]:
+            if _fills_an_area(levels == value):
+                region |= levels == value
+    return region
+
+
+def _fills_an_area(pixels: Mask) -> bool:
+    """Whether any 3 x 3 square is wholly set."""
+    rows = pixels[:-2] & pixels[1:-1] & pixels[2:]
+    return bool((rows[:, :-2] & rows[:, 1:-1] & rows[:, 2:]).any())
