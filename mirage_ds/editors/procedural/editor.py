@@ -88,7 +88,7 @@ def _add_mark(
         area = np.count_nonzero(mask & ~painting.mask[window])
         if not drawn or strength < _least_strength(scene.variation(point), drawn / scene.size**2):
             point = None
-        elif area < 0.8 * drawn and area >= least or not area:
+        elif not area or least <= area < 0.8 * drawn:  # Cut off by the region, or on an earlier mark.
             point, radius = None, 0.65 * radius
         elif not least <= area <= most:
             target = np.clip(area, min(1.3 * least, (least + most) / 2), max(0.7 * most, (least + most) / 2))

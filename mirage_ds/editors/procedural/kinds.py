@@ -128,7 +128,8 @@ KINDS = (
     Kind(
         "stain",
         "A liquid has soaked in and discoloured the surface.",
-        r"stain(ed|ing)?|discolou?r\w*|blotch(es)?|smudge|ink|^colou?r$|(colou?r|water|oil|dark) (spot|mark|patch)",
+        r"stain(ed|ing)?|discolou?r\w*|blotch(es)?|smudge|ink|^colou?r$"
+        r"|(colou?r|water|oil|dark) (spot|mark|patch)",
         deposits.stain,
         (0.04, 0.4),
     ),
@@ -150,8 +151,8 @@ KINDS = (
 
 # These need to know what the product's parts are, whatever other words come with them.
 _ABOUT_PARTS = (
-    r"missing(?! (material|corner|edge|chunk|coating|paint|plating))|absent|extra|duplicate\w*|wrong|incorrect"
-    r"|swap\w*|flip\w*|revers\w*|rotated|upside|mis(plac|align|print|spel|orient|label)\w*"
+    r"missing(?! (material|corner|edge|chunk|coating|paint|plating))|absent|extra|duplicate\w*|wrong"
+    r"|incorrect|swap\w*|flip\w*|revers\w*|rotated|upside|mis(plac|align|print|spel|orient|label)\w*"
 )
 _PIGMENTS = {
     "black": (0.06, 0.06, 0.06),

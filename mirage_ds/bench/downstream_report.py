@@ -1,0 +1,122 @@
+"""The results of `bench downstream`: records, table and picture."""
+
+from collections.abc import Sequence
+from statistics import fmean, stdev
+
+import cv2
+import numpy as np
+from pydantic import Field, JsonValue, computed_field
+
+from mirage_ds.bench.protocols import Protocol
+from mirage_ds.bench.tables import markdown_table
+from mirage_ds.dataset.manifest import Benchmark
+from mirage_ds.types import Heatmap, Mask, Pixels, Record
+
+
+class Scores(Record):
+    image_auroc: float = Field(title="image AUROC")
+    image_ap: float = Field(title="image AP")
+    pixel_auroc: float = Field(title="pixel AUROC")
+    pixel_ap: float = Field(title="pixel AP")
+    pixel_f1: float = Field(title="best pixel F1")
+    aupro: float = Field(title="AUPRO")
+
+
+_TITLES = {name: str(field.title) for name, field in Scores.model_fields.items()}
+
+
+class Run(Record):
+    dataset: str
+    category: str
+    seed: int
+    pairs: int
+    folder: str
+    """Holds its model and its picture; relative to the results."""
+    scores: Scores
+
+
+class OverSeeds(Record):
+    dataset: str
+    category: str | None
+    """None for the mean of the categories."""
+    mean: dict[str, float]
+    spread: dict[str, float] | None
+    """The sample standard deviation; None for a single seed."""
+
+
+class Results(Record):
+    protocol: Protocol
+    filters: dict[str, JsonValue | tuple[str, ...]]
+    runs: tuple[Run, ...]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def summary(self) -> list[OverSeeds]:
+        rows = []
+        for dataset in dict.fromkeys(run.dataset for run in self.runs):
+            runs = [run for run in self.runs if run.dataset == dataset]
+            categories = list(dict.fromkeys(run.category for run in runs))
+            rows += [_over_seeds([run for run in runs if run.category == name], name) for name in categories]
+            if len(categories) > 1:
+                rows.append(_over_seeds(runs, None))
+        return rows
+
+    @property
+    def method(self) -> str:
+        seeds = len({run.seed for run in self.runs})
+        fewest, most = min(run.pairs for run in self.runs), max(run.pairs for run in self.runs)
+        return (
+            f"A U-Net trained on {most if fewest == most else f'{fewest} to {most}'} pairs a category by the "
+            f"{self.protocol.name} protocol and scored on real defects; "
+            f"{f'mean of {seeds} seeds' if seeds > 1 else 'one seed'}."
+        )
+
+    def table(self) -> str:
+        rows = [
+            [row.dataset, row.category or "(mean)"]
+            + [
+                f"{row.mean[name]:.3f}" + (f" ± {row.spread[name]:.3f}" if row.spread else "")
+                for name in _TITLES
+            ]
+            for row in self.summary
+        ]
+        return markdown_table(["dataset", "category", *_TITLES.values()], rows)
+
+    def for_card(self, dataset: str) -> Benchmark:
+        # Categories are the table's rows. Other filters make another table, to compare with this one.
+        filters = [f"{name}={value}" for name, value in self.filters.items() if name != "category"]
+        return Benchmark(
+            title=", ".join([f"Downstream segmentation, {self.protocol.name} protocol", *filters]),
+            method=self.model_copy(update={"runs": [r for r in self.runs if r.dataset == dataset]}).method,
+            figures={
+                row.category: {title: row.mean[name] for name, title in _TITLES.items()}
+                for row in self.summary
+                if row.dataset == dataset and row.category
+            },
+        )
+
+
+def _over_seeds(runs: Sequence[Run], category: str | None) -> OverSeeds:
+    """Categories are averaged within each seed first, so that the spread is that between seeds."""
+    seeds = sorted({run.seed for run in runs})
+    values = {
+        name: [fmean(getattr(run.scores, name) for run in runs if run.seed == seed) for seed in seeds]
+        for name in _TITLES
+    }
+    return OverSeeds(
+        dataset=runs[0].dataset,
+        category=category,
+        mean={name: fmean(each) for name, each in values.items()},
+        spread={name: stdev(each) for name, each in values.items()} if len(seeds) > 1 else None,
+    )
+
+
+def predictions_picture(photos: Pixels, masks: Mask, heatmaps: Sequence[Heatmap]) -> Pixels:
+    """Four to a row: each photo, and beside it the prediction with the true outline in green."""
+    tiles = []
+    for photo, mask, heatmap in zip(photos, masks, heatmaps, strict=True):
+        heat = cv2.applyColorMap((255 * heatmap).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1].copy()
+        heat[(cv2.dilate(mask.astype(np.uint8), None) > 0) & ~mask] = (0, 255, 0)
+        tiles.append(np.hstack([photo, heat]))
+    tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % 4)
+    return np.vstack([np.hstack(tiles[start : start + 4]) for start in range(0, len(tiles), 4)])

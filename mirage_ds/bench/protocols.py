@@ -1,0 +1,32 @@
+"""How the benchmark's U-Net is trained."""
+
+from mirage_ds.types import Record
+
+
+class Protocol(Record):
+    name: str
+    encoder: str = "resnet18.a1_in1k"
+    """A pretrained timm model."""
+    decoder: tuple[int, ...]
+    size: int
+    pairs: int = 100
+    batch: int = 8
+    steps: int
+    learning_rate: float
+    one_cycle: bool
+
+
+PROTOCOLS = {
+    "quick": Protocol(
+        name="quick", decoder=(128, 64, 32, 16, 16), size=160, steps=200, learning_rate=2e-3, one_cycle=True
+    ),
+    # 100 epochs over 100 pairs and 100 good photos.
+    "paper": Protocol(
+        name="paper",
+        decoder=(256, 128, 64, 32, 16),
+        size=256,
+        steps=2500,
+        learning_rate=1e-4,
+        one_cycle=False,
+    ),
+}

@@ -1,0 +1,80 @@
+"""The datasets under test, and the real photos that they are tested on."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from datasets import Dataset, Image
+
+from mirage_ds.dataset.loading import load
+from mirage_ds.errors import MirageError
+from mirage_ds.sources.images import read_image, read_mask
+from mirage_ds.sources.real import RealPhoto
+from mirage_ds.types import GOOD, Mask, Pixels
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A dataset's rows that pass the filters."""
+
+    place: str
+    label: str
+    rows: Dataset
+    defective: dict[str, list[int]]
+    """Row numbers by category, in the order of their ids."""
+    good: dict[str, list[int]]
+
+    def draw(self, rows: Sequence[int], count: int, seed: int) -> Iterator[tuple[Pixels, Mask]]:
+        """Up to `count` of `rows`, chosen by the seed."""
+        for index in np.random.default_rng(seed).permutation(rows)[:count]:
+            row = self.rows[int(index)]
+            yield read_image(row["image"]["bytes"]), read_mask(row["mask"]["bytes"])
+
+
+def labels(places: Sequence[str]) -> dict[str, str]:
+    """Each dataset's folder name, or its whole path where two share one."""
+    names = {place: Path(place).resolve().name for place in places}
+    uses = Counter(names.values())
+    return {place: name if uses[name] == 1 else place for place, name in names.items()}
+
+
+def open_candidates(places: Sequence[str], filters: Mapping[str, Any]) -> list[Candidate]:
+    return [_open(place, label, filters) for place, label in labels(places).items()]
+
+
+def _open(place: str, label: str, filters: Mapping[str, Any]) -> Candidate:
+    rows = cast(Dataset, load(place, **filters, with_normals=True))
+    table = rows.select_columns(["id", "category", "defect_type"]).with_format("arrow")[:].to_pylist()
+    defective: dict[str, list[int]] = {}
+    good: dict[str, list[int]] = {}
+    for index, row in sorted(enumerate(table), key=lambda item: item[1]["id"]):
+        (good if row["defect_type"] == GOOD else defective).setdefault(row["category"], []).append(index)
+    if not defective:
+        raise MirageError(f"{place} has no defect sample that passes the filters. Loosen them.")
+    rows = rows.cast_column("image", Image(decode=False)).cast_column("mask", Image(decode=False))
+    return Candidate(place, label, rows, defective, good)
+
+
+def shared_categories(having: Mapping[str, Sequence[str]], say: Callable[[str], None]) -> list[str]:
+    """The categories that every place has, so that their means compare."""
+    sets = [set(names) for names in having.values()]
+    shared = set.intersection(*sets)
+    if not shared:
+        listing = "; ".join(f"{place} has {', '.join(sorted(names))}" for place, names in having.items())
+        raise MirageError(f"No category is in all of them: {listing}. Categories are matched by name.")
+    if others := set.union(*sets) - shared:
+        say(f"Left out, since not every folder has samples of them: {', '.join(sorted(others))}.")
+    return sorted(shared)
+
+
+def read_real(photos: Sequence[RealPhoto]) -> Iterator[tuple[Pixels, Mask | None]]:
+    for real in photos:
+        photo = read_image(real.path)
+        yield photo, read_mask(real.mask, photo.shape) if real.mask else None
+
+
+def filters_in_use(filters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in filters.items() if value not in (None, ())}

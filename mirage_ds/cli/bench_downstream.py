@@ -1,0 +1,57 @@
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mirage_ds.bench.extra import require
+from mirage_ds.cli.filters import filter_options
+
+
+@click.command()
+@click.argument("datasets", metavar="DATASET...", nargs=-1, required=True)
+@click.option(
+    "--real",
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Real test photos and masks, in the MVTec AD or VisA layout.",
+)
+@click.option(
+    "--protocol",
+    type=click.Choice(["quick", "paper"]),
+    default="quick",
+    show_default=True,
+    help="quick takes minutes a run on a CPU; paper is 100 epochs at 256 px.",
+)
+@click.option("--seeds", type=click.IntRange(1, 100), default=3, show_default=True, help="Runs to average.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="bench-downstream",
+    show_default=True,
+    help="For results, models and pictures. Finished runs in it are not repeated.",
+)
+@click.option("--card", is_flag=True, help="Put each dataset's results into its card.")
+@filter_options
+def command(
+    datasets: tuple[str, ...], real: Path, protocol: str, seeds: int, out: Path, card: bool, **filters: Any
+) -> None:
+    """Train a U-Net on each dataset and score it on real defects."""
+    require("segmentation_models_pytorch", "sklearn")
+    from mirage_ds.dataset.manifest import read_manifest
+
+    if card:
+        for dataset in datasets:
+            read_manifest(dataset)  # Only a folder has a card to write to: say so before training.
+
+    from mirage_ds.bench.downstream import run_downstream
+    from mirage_ds.bench.protocols import PROTOCOLS
+    from mirage_ds.bench.samples import labels
+    from mirage_ds.dataset.writing import record_benchmark
+
+    say = partial(click.echo, err=True)
+    results = run_downstream(datasets, real, out, PROTOCOLS[protocol], range(seeds), filters, say)
+    click.echo(f"{results.table()}\n{results.method}\nResults, models and pictures are in {out}.")
+    if card:
+        for dataset, label in labels(datasets).items():
+            record_benchmark(Path(dataset), results.for_card(label))
