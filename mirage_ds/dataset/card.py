@@ -1,10 +1,11 @@
 """The dataset card: configs for `datasets` in its YAML header, and a page for people below."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from mirage_ds.dataset.manifest import Manifest, Shard
+from mirage_ds.dataset.manifest import Manifest, Shard, Summary
 from mirage_ds.dataset.schema import card_features
 from mirage_ds.files import digest, safe_name, shipped
 
@@ -12,6 +13,9 @@ from mirage_ds.files import digest, safe_name, shipped
 _RESERVED = ("all", "normal", "default")
 # A config names a folder of the cache, on any system.
 _LEGAL_CONFIG = re.compile(r'(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))[^<>:/\\|?*"]+(?<![. ])', re.IGNORECASE)
+_LICENCE_ID = re.compile(r"[a-z0-9][a-z0-9.+-]*")
+# An underscore inside a word means nothing; `://`, `www.` and `@` would become links.
+_MARKUP = re.compile(r"[&<>\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
 def config_name(category: str, taken: Iterable[str]) -> str:
@@ -30,10 +34,59 @@ def stamp(manifest: Manifest) -> str:
 
 def render_card(manifest: Manifest, repo: str | None = None) -> str:
     """The examples load `repo`, or else the folder that they are run in: the card holds no local path."""
+    import jinja2
     import yaml
 
+    environment = jinja2.Environment(trim_blocks=True, finalize=_as_text, undefined=jinja2.StrictUndefined)
+    environment.filters.update(python=lambda value: _Code(repr(value)), spread=spread, figure=figure)
+    template = environment.from_string((shipped("cards") / "dataset.md.j2").read_text(encoding="utf-8"))
+    categories = manifest.categories
+    rights: dict[tuple[str | None, str | None], list[str]] = {}
+    for name, category in categories.items():
+        rights.setdefault((category.making.licence, category.making.credit), []).append(name)
+    example = next((category for category in categories.values() if category.samples), None)
+    page = template.render(
+        manifest=manifest,
+        categories=categories,
+        repo=repo,
+        rights=rights,
+        featured=[name for name, category in categories.items() if category.preview][:3],
+        scores=manifest.scores,
+        example=example,
+        # The example's filter must match a row, or `load_dataset` raises.
+        least_change=int(example.scores["change_score"].min * 100 - 1e-6) / 100 if example else 0,
+    )
     header = yaml.safe_dump(_header(manifest), sort_keys=False, width=1000)
-    return f"---\n{header}---\n{stamp(manifest)}\n"
+    return f"---\n{header}---\n{stamp(manifest)}\n\n{page}"
+
+
+def figure(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def spread(summary: Summary | None) -> str:
+    return f"{figure(summary.median)} ({figure(summary.min)} to {figure(summary.max)})" if summary else "-"
+
+
+class _Code(str):
+    """A Python literal for a fenced block. It has no line break, so it cannot end the block."""
+
+
+def _as_text(value: object) -> str:
+    """Any value as one line that Markdown, HTML and the Hub's maths all leave alone."""
+    if isinstance(value, _Code):
+        return value
+    line = "".join(character if character.isprintable() else " " for character in str(value))
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", line)
+
+
+def _licences(manifest: Manifest) -> list[str]:
+    """As the Hub's ids. One category's licence must not seem to cover another that states none."""
+    stated = {category.making.licence for category in manifest.categories.values()}
+    ids = {(name if _LICENCE_ID.fullmatch(name) else "other") if name else "unknown" for name in stated}
+    return sorted(ids) if any(stated) else []
 
 
 def _header(manifest: Manifest) -> dict[str, Any]:
@@ -45,7 +98,7 @@ def _header(manifest: Manifest) -> dict[str, Any]:
     }
     # `datasets` cannot load a config without rows, and with no config at all it would search `work/`.
     paths = {name: [shard.path for shard in part] for name, part in shards.items() if part} or {"all": []}
-    licences = sorted({category.making.licence for category in categories if category.making.licence})
+    licences = _licences(manifest)
     return {
         **({"license": licences[0] if len(licences) == 1 else licences} if licences else {}),
         "task_categories": ["image-segmentation", "image-classification"],

@@ -1,10 +1,12 @@
 """`mirage.json`: what a dataset holds and how it was made. It is published, so it holds no local path."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
+from mirage_ds.dataset.schema import SCORES
 from mirage_ds.errors import MirageError
 from mirage_ds.types import Defect, Record
 
@@ -13,8 +15,13 @@ MANIFEST = "mirage.json"
 CARD = "README.md"
 
 # A manifest may come from anyone's repository, so the files it names must lie inside the dataset.
-ShardPath = Annotated[str, Field(pattern=r"^(data|normal)/[^/\\.:]+/[0-9a-f]{16}\.parquet$")]
-PreviewPath = Annotated[str, Field(pattern=r"^previews/[0-9a-f]{16}\.jpg$")]
+_OWN_FILE = r"^((data|normal)/[^/\\.:]+/[0-9a-f]{16}\.parquet|previews/[0-9a-f]{16}\.jpg)$"
+OwnFile = Annotated[str, Field(pattern=_OWN_FILE)]
+
+
+def is_ours(path: str) -> bool:
+    """Whether a path in a dataset is named like a shard or a preview. No other file is ever deleted."""
+    return re.fullmatch(_OWN_FILE, path) is not None
 
 
 class Threshold(Record):
@@ -54,7 +61,7 @@ class Making(Record):
 class Shard(Record):
     """A Parquet file, named after the rows it holds."""
 
-    path: ShardPath
+    path: OwnFile
     rows: int
     size: int
     """In bytes."""
@@ -78,7 +85,7 @@ class Category(Record):
     """A digest of all its rows."""
     shards: tuple[Shard, ...] = ()
     normal_shards: tuple[Shard, ...] = ()
-    preview: PreviewPath | None = None
+    preview: OwnFile | None = None
     counts: dict[str, int] = {}
     """Samples by defect type."""
     normals: int = 0
@@ -89,6 +96,12 @@ class Category(Record):
     @property
     def samples(self) -> int:
         return sum(self.counts.values())
+
+    @property
+    def descriptions(self) -> dict[str, str]:
+        """Every defect type, of the catalogue or of the samples, with its sentence if it has one."""
+        described = {defect.name: defect.description for defect in self.making.defects}
+        return {name: described.get(name, "") for name in sorted({*described, *self.counts})}
 
     @property
     def files(self) -> list[str]:
@@ -129,6 +142,11 @@ class Manifest(Record):
     def files(self) -> list[str]:
         """The shards and previews, relative to the dataset's folder."""
         return [file for category in self.categories.values() for file in category.files]
+
+    @property
+    def scores(self) -> list[str]:
+        """The score columns that some category has."""
+        return [name for name in SCORES if any(name in each.scores for each in self.categories.values())]
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2) + "\n"

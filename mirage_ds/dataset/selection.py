@@ -31,9 +31,7 @@ def select(
     with_normals: bool = False,
 ) -> Selection:
     """Defect types and scores filter the samples; the good photos of a chosen category come all or none."""
-    known = {GOOD}
-    for each in manifest.categories.values():
-        known.update(each.counts, (defect.name for defect in each.making.defects))
+    known = {GOOD}.union(*(each.descriptions for each in manifest.categories.values()))
     names = _checked("category", category, manifest.categories)
     types = _checked("defect type", defect_type, known)
     chosen = {name: each for name, each in manifest.categories.items() if not names or name in names}

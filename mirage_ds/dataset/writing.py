@@ -4,7 +4,6 @@ New shards are written beside the old ones under other names. The manifest and t
 files one by one, are then replaced, and only then is anything deleted.
 """
 
-import re
 import statistics
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -21,6 +20,7 @@ from mirage_ds.dataset.manifest import (
     Making,
     Manifest,
     Summary,
+    is_ours,
     read_manifest,
 )
 from mirage_ds.dataset.preview import write_preview
@@ -29,8 +29,6 @@ from mirage_ds.dataset.shards import identity, write_shards
 from mirage_ds.errors import MirageError, unknown
 from mirage_ds.files import safe_name, write_atomic
 from mirage_ds.types import GOOD, Row
-
-_OURS = re.compile(r"[0-9a-f]{16}\.(parquet|jpg)|\.[0-9a-f]{32}\.partial")
 
 
 @dataclass(frozen=True)
@@ -124,5 +122,6 @@ def _sweep(folder: Path, keep: Collection[str]) -> None:
     names = {Path(file).name for file in keep}
     for pattern in (".*.partial", "data/*/*", "normal/*/*", "previews/*"):
         for file in folder.glob(pattern):
-            if file.name not in names and _OURS.fullmatch(file.name):
+            stale = file.name not in names and is_ours(file.relative_to(folder).as_posix())
+            if stale or file.match(".*.partial"):
                 file.unlink()

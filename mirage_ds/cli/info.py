@@ -1,0 +1,100 @@
+"""`mirage-ds info`."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from mirage_ds.dataset.manifest import Manifest
+
+
+@click.command()
+@click.argument("dataset")
+@click.option("--json", "as_json", is_flag=True, help="Print the totals and the whole manifest as JSON.")
+def command(dataset: str, as_json: bool) -> None:
+    """Show a dataset's counts, scores, rejects and cost.
+
+    DATASET is a folder or a Hub id.
+    """
+    import json
+
+    from rich.console import Console
+
+    from mirage_ds.dataset.stored import open_dataset
+
+    manifest = open_dataset(dataset).manifest
+    if as_json:
+        totals = {"samples": manifest.samples, "normals": manifest.normals, "rejects": _rejects(manifest)}
+        click.echo(json.dumps(totals | json.loads(manifest.to_json()), indent=2))
+    else:
+        show(manifest, Console())
+
+
+def show(manifest: "Manifest", console: "Console") -> None:
+    """Print the summary of a dataset."""
+    from mirage_ds.dataset.card import figure, spread
+
+    categories = manifest.categories.items()
+    _table(
+        console,
+        ["category", "samples", "good", "defect types", "rejected"],
+        [
+            [name, each.samples, each.normals, _listed(each.counts), _listed(each.making.rejects)]
+            for name, each in categories
+        ],
+    )
+    if scores := manifest.scores:
+        _table(
+            console,
+            ["median (range)", *scores],
+            [[name, *(spread(each.scores.get(score)) for score in scores)] for name, each in categories],
+        )
+    for table in manifest.benchmarks:
+        _table(
+            console,
+            [table.title, *table.columns],
+            [[name, *(figure(row.get(key)) for key in table.columns)] for name, row in table.figures.items()],
+        )
+    models = dict.fromkeys(
+        f"{role} {model}" for _, each in categories for role, model in each.making.models.items()
+    )
+    size = sum(shard.size for _, each in categories for shard in each.shards + each.normal_shards)
+    for line in (
+        f"Models: {', '.join(models) or 'none'}",
+        f"Samples: {manifest.samples} kept, {_rejects(manifest).total()} rejected, "
+        f"{sum(each.reviewed for _, each in categories)} accepted in review",
+        f"Good photos: {manifest.normals}",
+        f"Size: {size / 1e6:.1f} MB",
+        f"Spent: ${manifest.spent_usd:.2f}",
+    ):
+        console.print(_printable(line), markup=False, emoji=False, highlight=False)
+
+
+def _rejects(manifest: "Manifest") -> Counter[str]:
+    return sum((Counter(each.making.rejects) for each in manifest.categories.values()), Counter())
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.items()) or "-"
+
+
+def _printable(value: object) -> str:
+    """Names come from files and from other people's repositories: they must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in str(value))
+
+
+def _table(console: "Console", headers: list[str], rows: Iterable[list[object]]) -> None:
+    from rich import box
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = [Column(Text(_printable(header)), overflow="fold") for header in headers]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(_printable(cell)) for cell in row))
+    console.print(table)
+    console.print()

@@ -1,0 +1,193 @@
+"""Publishing a dataset to the Hub, in one commit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetCard, HfApi, RepoFile
+from huggingface_hub.errors import HfHubHTTPError, LocalTokenNotFoundError, RepositoryNotFoundError
+from huggingface_hub.utils import validate_repo_id
+from huggingface_hub.utils.sha import git_hash
+
+from mirage_ds.dataset.card import render_card
+from mirage_ds.dataset.manifest import CARD, MANIFEST, Manifest, is_ours, parse_manifest, read_manifest
+from mirage_ds.dataset.stored import Stored, download, hub_errors
+from mirage_ds.errors import MirageError
+
+_WRITE_TOKEN = "Make a token that can write at https://huggingface.co/settings/tokens."
+_NOT_DATA = ("", ".md", ".txt", ".pdf", ".cff")
+
+
+@dataclass(frozen=True)
+class _Remote:
+    """An existing repository at one commit."""
+
+    repo: str
+    commit: str | None
+    private: bool
+    files: dict[str, RepoFile]
+
+
+def check_push(
+    repo: str, *, public: bool, replace: bool = False, lineages: Mapping[str, str] | None = None
+) -> None:
+    """Raise now what `push` would raise after a long build, as far as that can be known. Creates nothing.
+
+    `lineages` has every category that the folder will hold, with its `Making.lineage`.
+    """
+    with hub_errors(f"Cannot push to {repo}"):
+        _, remote = _inspect(HfApi(), repo, public)
+        if remote and not replace and (published := _published(remote)) and lineages is not None:
+            _check_kept(remote.repo, published, lineages)
+
+
+def push(folder: Path, repo: str, *, public: bool = False, replace: bool = False) -> str:
+    """Publish the manifest, a card and the files that the manifest lists, and return the dataset's URL."""
+    local = Stored(read_manifest(folder), str(folder))
+    manifest = local.manifest
+    if not manifest.samples:
+        raise MirageError(f"{folder} has no defect samples to publish. Build some first.")
+    files = {name: local.fetch(name) for name in manifest.files}
+    api = HfApi()
+    with hub_errors(f"Cannot push to {repo}"):
+        repo, remote = _inspect(api, repo, public)
+        if remote is None:
+            api.create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
+            # `private` is ignored if someone made the repository meanwhile, so look at what is there.
+            remote = _look(api, repo, public)
+        if not replace and (published := _published(remote)):
+            lineages = {
+                name: category.making.lineage
+                for name, category in manifest.categories.items()
+                # Emptying a published category drops it too.
+                if category.samples
+                or not (name in published.categories and published.categories[name].samples)
+            }
+            _check_kept(repo, published, lineages)
+        if operations := _changes(manifest, files, remote):
+            _commit(api, remote, operations, f"Publish {manifest.samples} synthetic defect samples")
+        if public and remote.private:
+            api.update_repo_settings(repo, repo_type="dataset", private=False)
+    return f"{api.endpoint}/datasets/{repo}"
+
+
+def _inspect(api: HfApi, repo: str, public: bool) -> tuple[str, _Remote | None]:
+    """Check the name, the token and the visibility. A name without an owner is the token's user's."""
+    validate_repo_id(repo)
+    try:
+        account = api.whoami(cache=True)
+    except LocalTokenNotFoundError:
+        raise MirageError(
+            f"Pushing to {repo} needs a Hugging Face token. Run `hf auth login`, or set HF_TOKEN."
+        ) from None
+    repo = repo if "/" in repo else f"{account['name']}/{repo}"
+    token = account.get("auth", {}).get("accessToken", {})
+    scopes = token.get("fineGrained", {}).get("scoped")
+    if token.get("role") == "read" or (
+        scopes is not None and not any("write" in right for scope in scopes for right in scope["permissions"])
+    ):
+        raise MirageError(f"Cannot push to {repo}: the Hugging Face token can only read. {_WRITE_TOKEN}")
+    try:
+        remote = _look(api, repo, public)
+    except RepositoryNotFoundError:
+        _check_owner(repo, account)
+        return repo, None
+    try:
+        api.auth_check(repo, repo_type="dataset", write=True)
+    except HfHubHTTPError as error:
+        # Any other answer says nothing about the token, and the commit itself will tell.
+        if error.response.status_code in (401, 403):
+            raise MirageError(
+                f"Cannot push to {repo}: the token may not write to it. {_WRITE_TOKEN}"
+            ) from error
+    return repo, remote
+
+
+def _check_owner(repo: str, account: dict[str, Any]) -> None:
+    owner, name = repo.split("/")
+    teams = [org["name"] for org in account.get("orgs", []) if org.get("roleInOrg") != "read"]
+    if owner.lower() not in map(str.lower, [account["name"], *teams]):
+        raise MirageError(
+            f"Cannot push to {repo}: {account['name']} may not create repositories under {owner}. "
+            f"Use --repo {account['name']}/{name}, or the token of a member of {owner}."
+        )
+
+
+def _look(api: HfApi, repo: str, public: bool) -> _Remote:
+    info = api.dataset_info(repo)
+    if not info.private and not public:
+        raise MirageError(
+            f"{repo} is public, so anyone could see these photos. Add --public, or choose another --repo."
+        )
+    tree = api.list_repo_tree(repo, repo_type="dataset", revision=info.sha, recursive=True)
+    files = {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
+    return _Remote(repo, info.sha, bool(info.private), files)
+
+
+def _published(remote: _Remote) -> Manifest | None:
+    """The build in the repository, or None if it holds no dataset. Someone else's dataset is an error."""
+    if MANIFEST in remote.files:
+        try:
+            return parse_manifest(download(remote.repo, MANIFEST, remote.commit).read_bytes(), remote.repo)
+        except MirageError as error:
+            raise MirageError(f"{error} Or overwrite it with --replace.") from error
+    foreign = [name for name in remote.files if PurePosixPath(name).suffix.lower() not in _NOT_DATA]
+    # A repository made on the Hub's site starts with a card that holds only a licence.
+    if CARD in remote.files and DatasetCard.load(download(remote.repo, CARD, remote.commit)).text.strip():
+        foreign.append(CARD)
+    if foreign:
+        raise MirageError(
+            f"{remote.repo} holds a dataset that mirage-ds did not make ({foreign[0]}). "
+            "Choose another --repo, or add --replace to overwrite its card."
+        )
+    return None
+
+
+def _check_kept(repo: str, published: Manifest, lineages: Mapping[str, str]) -> None:
+    if dropped := [name for name in published.categories if name not in lineages]:
+        raise MirageError(
+            f"This push would drop {', '.join(dropped)} from {repo}. "
+            "Build that too, choose another --repo, or add --replace."
+        )
+    if other := [
+        name for name, each in published.categories.items() if each.making.lineage != lineages[name]
+    ]:
+        raise MirageError(
+            f"{repo} holds a different build of {', '.join(other)} (another editor, seed or photos). "
+            "Choose another --repo, or add --replace to overwrite it."
+        )
+
+
+def _changes(
+    manifest: Manifest, files: Mapping[str, Path], remote: _Remote
+) -> list[CommitOperationAdd | CommitOperationDelete]:
+    """Shards and previews are named after their content, so a name that is there needs no upload."""
+    texts = {MANIFEST: manifest.to_json().encode(), CARD: render_card(manifest, remote.repo).encode()}
+    there = remote.files
+    return [
+        *(
+            CommitOperationAdd(name, path)
+            for name, path in files.items()
+            if name not in there or there[name].size != path.stat().st_size
+        ),
+        *(
+            CommitOperationAdd(name, text)
+            for name, text in texts.items()
+            if name not in there or there[name].blob_id != git_hash(text)
+        ),
+        *(CommitOperationDelete(name) for name in there if is_ours(name) and name not in files),
+    ]
+
+
+def _commit(
+    api: HfApi, remote: _Remote, operations: list[CommitOperationAdd | CommitOperationDelete], message: str
+) -> None:
+    try:
+        # The parent makes the commit fail if someone pushed after the checks.
+        api.create_commit(
+            remote.repo, operations, commit_message=message, repo_type="dataset", parent_commit=remote.commit
+        )
+    except (ValueError, RuntimeError) as error:
+        # How the client reports a card that the Hub refuses, and an upload that failed.
+        raise MirageError(f"Cannot push to {remote.repo}, and nothing was published: {error}") from error
