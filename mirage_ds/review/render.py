@@ -1,0 +1,34 @@
+"""Pictures made for the review page: thumbnails and coloured heatmaps."""
+
+import io
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from mirage_ds.types import Heatmap, Mask, Pixels
+
+_THUMBNAIL = 224
+_OUTLINE = (255, 214, 10)
+
+
+def thumbnail(pixels: Pixels, mask: Mask | None) -> bytes:
+    """A small JPEG, outlined a little outside the mask so that the line hides no thin defect."""
+    scale = _THUMBNAIL / max(pixels.shape[:2])
+    size = (max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1))
+    small = np.array(Image.fromarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)).convert("RGB"))
+    if mask is not None:
+        # Averaged as floats, since a few pixels of a large photo would round to nothing.
+        covered = cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0
+        around = cv2.dilate(covered.astype(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9)))
+        contours, _ = cv2.findContours(around, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(small, contours, -1, _OUTLINE, 1, cv2.LINE_AA)
+    buffer = io.BytesIO()
+    Image.fromarray(small).save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()
+
+
+def colour_heatmap(heatmap: Heatmap) -> Pixels:
+    """On the fixed scale of 0 to 1: stretching it would show a defect where nothing changed."""
+    levels = np.rint(heatmap * 255).astype(np.uint8)
+    return np.asarray(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)[..., ::-1], np.uint8)

@@ -1,0 +1,29 @@
+// The words and numbers beside a sample.
+import { $, element } from "./common.js";
+import { SCORES } from "./filters.js";
+import { badge, reasonName } from "./gallery.js";
+
+function list(id, entries) {
+  const filled = entries.filter(([, value]) => value);
+  $(id).replaceChildren(...filled.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)]));
+}
+
+export function describe({ card, outcome, why }) {
+  const { sample, reason, detail } = outcome;
+  const similarities = Object.entries(sample.similarities ?? {});
+  $("title").textContent = `${card.category} · ${card.defect_type}`;
+  $("status").replaceChildren(badge(card) ?? element("span", "badge", "kept"));
+  $("why").textContent = why;
+  $("accept-label").textContent = card.reason ? "Restore" : "Accept";
+  list("scores", Object.entries(SCORES).map(([field, name]) => [name, card[field]?.toFixed(4)]));
+  list("texts", [
+    ["Pipeline", reason && [`Rejected: ${reasonName(reason)}`, detail].filter(Boolean).join(". ")],
+    ["Mask", card.corrected && card.corrected !== outcome.mask && "Corrected. The scores are from the mask before it."],
+    ["Defect", sample.description],
+    ["Prompt", sample.prompt],
+    ["Photo", sample.source_file],
+    ["Made by", [sample.editor, sample.masker && `${sample.masker} mask`].filter(Boolean).join(", ")],
+    ["CLIP", similarities.map(([pair, value]) => `${pair.replace("_", " / ")} ${value.toFixed(3)}`).join(", ")],
+    ["Id", sample.id],
+  ]);
+}

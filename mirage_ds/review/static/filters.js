@@ -1,0 +1,56 @@
+// Which cards the filter form picks, and in what order.
+import { reasonName } from "./gallery.js";
+
+export const SCORES = {
+  change_score: "Change",
+  mask_area: "Mask area",
+  clip_score: "CLIP score",
+  clip_margin: "CLIP margin",
+};
+const STATUSES = {
+  Kept: (card) => !card.reason,
+  Undecided: (card) => !card.verdict,
+  Accepted: (card) => card.verdict === "accept",
+  "Mask corrected": (card) => card.corrected,
+  Rejected: (card) => card.reason,
+};
+
+function fill(select, options) {
+  const chosen = select.value;
+  select.replaceChildren(...options.map(([value, label]) => new Option(label, value, false, value === chosen)));
+}
+
+const distinct = (cards, field) => [...new Set(cards.map((card) => card[field]))].filter(Boolean).sort();
+const named = (values) => [["", "All"], ...values.map((value) => [value, value])];
+
+/** Offer only what these cards have. */
+export function offer(form, cards) {
+  const { category, defect_type, status, score } = form.elements;
+  fill(category, named(distinct(cards, "category")));
+  const inCategory = cards.filter((card) => !category.value || card.category === category.value);
+  fill(defect_type, named(distinct(inCategory, "defect_type")));
+  const reasons = distinct([...cards, { reason: "reviewer" }], "reason");
+  fill(status, [...named(Object.keys(STATUSES)), ...reasons.map((reason) => [reason, `Rejected: ${reasonName(reason)}`])]);
+  fill(score, Object.entries(SCORES).filter(([field]) => cards.some((card) => card[field] !== null)));
+}
+
+export function choose(form, cards) {
+  const { category, defect_type, status, score, min, max, order } = Object.fromEntries(new FormData(form));
+  const hasStatus = STATUSES[status] ?? ((card) => !status || card.reason === status);
+  const unscored = (card) => card[score] === null;
+  const chosen = cards.filter(
+    (card) =>
+      (!category || card.category === category) &&
+      (!defect_type || card.defect_type === defect_type) &&
+      hasStatus(card) &&
+      (min === "" || (!unscored(card) && card[score] >= Number(min))) &&
+      (max === "" || (!unscored(card) && card[score] <= Number(max))),
+  );
+  const compare = {
+    doubt: (a, b) => Boolean(a.verdict) - Boolean(b.verdict) || b.doubt - a.doubt,
+    low: (a, b) => unscored(a) - unscored(b) || a[score] - b[score],
+    high: (a, b) => unscored(a) - unscored(b) || b[score] - a[score],
+    id: () => 0,
+  }[order];
+  return chosen.sort((a, b) => compare(a, b) || (a.id < b.id ? -1 : 1));
+}

@@ -1,0 +1,115 @@
+// Draws source and result on one canvas, and turns the pointer into zooming, panning and painting.
+
+export class Viewer {
+  /** {source, result, heatmap, mask}: images or null, and a Mask. */
+  layers = null;
+  /** The share of the picture, from its left, that shows the source. */
+  split = 0;
+  outline = true;
+  zoom = false;
+  /** {size, erase} while a mask is corrected. The size is in screen pixels. */
+  brush = null;
+  #view = { x: 0, y: 0, scale: 1 };
+  #pointer = null;
+  #drag = null;
+
+  constructor(canvas) {
+    this.canvas = canvas;
+    new ResizeObserver(() => this.frame()).observe(canvas);
+    canvas.oncontextmenu = (event) => this.brush && event.preventDefault();
+    canvas.onpointerdown = (event) => this.#press(event);
+    canvas.onpointermove = (event) => this.#move(event);
+    canvas.onlostpointercapture = () => (this.#drag = null);
+    canvas.onpointerleave = () => ((this.#pointer = null), this.draw());
+    canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+  }
+
+  #fit(width, height) {
+    return Math.min(this.canvas.clientWidth / width, this.canvas.clientHeight / height);
+  }
+
+  /** Show the whole picture, or the defect with some of its surroundings. */
+  frame() {
+    if (!this.layers) return;
+    const { width, height } = this.layers.source;
+    const box = (this.zoom && this.layers.mask.box) || { x: 0, y: 0, width, height };
+    const scale = Math.max(this.#fit(width, height), this.#fit(1.5 * box.width + 40, 1.5 * box.height + 40));
+    const x = this.canvas.clientWidth / 2 - (box.x + box.width / 2) * scale;
+    this.#place(x, this.canvas.clientHeight / 2 - (box.y + box.height / 2) * scale, scale);
+  }
+
+  #place(x, y, scale) {
+    const keep = (offset, spare) => (spare >= 0 ? spare / 2 : Math.min(0, Math.max(spare, offset)));
+    const { width, height } = this.layers.source;
+    const { clientWidth, clientHeight } = this.canvas;
+    this.#view = { x: keep(x, clientWidth - width * scale), y: keep(y, clientHeight - height * scale), scale };
+    this.draw();
+  }
+
+  #point({ offsetX, offsetY }) {
+    const { x, y, scale } = this.#view;
+    return { x: (offsetX - x) / scale, y: (offsetY - y) / scale };
+  }
+
+  #wheel(event) {
+    event.preventDefault();
+    const least = this.#fit(this.layers.source.width, this.layers.source.height);
+    const scale = Math.max(least, Math.min(40, this.#view.scale * Math.exp(-event.deltaY / 400)));
+    const { x, y } = this.#point(event);
+    this.#place(event.offsetX - x * scale, event.offsetY - y * scale, scale);
+  }
+
+  #press(event) {
+    this.canvas.setPointerCapture(event.pointerId);
+    this.#drag = this.brush && event.button === 0 && !event.shiftKey ? "paint" : "pan";
+    if (this.#drag === "paint") {
+      this.layers.mask.begin(this.#point(event), Math.max(this.brush.size / this.#view.scale, 1.5), this.brush.erase);
+    }
+    this.draw();
+  }
+
+  #move(event) {
+    const { x, y, scale } = this.#view;
+    if (this.#drag === "pan") this.#place(x + event.movementX, y + event.movementY, scale);
+    this.#pointer = this.#point(event);
+    if (!this.brush) return;
+    if (this.#drag === "paint") this.layers.mask.extend(this.#pointer);
+    this.draw();
+  }
+
+  draw() {
+    if (!this.layers) return;
+    const { source, result, heatmap, mask } = this.layers;
+    const { x, y, scale } = this.#view;
+    const { canvas } = this;
+    const ratio = window.devicePixelRatio;
+    canvas.width = canvas.clientWidth * ratio; // Also clears it.
+    canvas.height = canvas.clientHeight * ratio;
+    const pen = canvas.getContext("2d");
+    pen.setTransform(scale * ratio, 0, 0, scale * ratio, x * ratio, y * ratio);
+    Object.assign(pen, { imageSmoothingEnabled: scale < 4, imageSmoothingQuality: "high", lineCap: "square" });
+    const layer = (image, alpha) => {
+      pen.globalAlpha = alpha;
+      pen.drawImage(image, 0, 0);
+      pen.globalAlpha = 1;
+    };
+    const line = (path, colour) => {
+      Object.assign(pen, { strokeStyle: "#0008", lineWidth: 3 / scale }).stroke(path);
+      Object.assign(pen, { strokeStyle: colour, lineWidth: 1.25 / scale }).stroke(path);
+    };
+
+    layer(result ?? source, 1);
+    if (heatmap) layer(heatmap, 0.7);
+    const left = Math.max(0, -x / scale);
+    const cut = left + this.split * Math.min(source.width, canvas.clientWidth / scale);
+    if (this.split > 0) pen.drawImage(source, 0, 0, cut, source.height, 0, 0, cut, source.height);
+    if (this.split > 0 && this.split < 1) line(new Path2D(`M${cut} 0V${source.height}`), "#fff");
+    if (this.outline && this.brush) layer(mask.canvas, 0.35);
+    else if (this.outline) line(mask.outline, "#ffd60a");
+    if (this.brush && this.#pointer) {
+      const circle = new Path2D();
+      circle.arc(this.#pointer.x, this.#pointer.y, this.brush.size / scale / 2, 0, 2 * Math.PI);
+      line(circle, this.brush.erase ? "#ff8a84" : "#fff");
+    }
+  }
+}

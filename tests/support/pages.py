@@ -1,0 +1,108 @@
+"""Work folders to review, and a real browser on a real server."""
+
+import shutil
+import threading
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from werkzeug.serving import make_server
+
+from mirage_ds.bench.study_blinding import blind
+from mirage_ds.bench.study_store import Design, Picture, Study
+from mirage_ds.pipeline.workspace import Outcome, Workspace
+from mirage_ds.types import Reason, Sample, Similarities
+
+SHAPE = (60, 90)
+MARKUP = '<img src=x onerror="document.title=1"><b>crack</b>'
+OWN_PAGE = {"Origin": "http://localhost"}
+CHROMIUM_FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run"),
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+]
+
+
+def rectangle(x=20, y=10, width=12, height=8):
+    mask = np.zeros(SHAPE, bool)
+    mask[y : y + height, x : x + width] = True
+    return mask
+
+
+def with_margin(margin):
+    return Similarities(edited_defect=0.3, edited_normal=0.3 - margin, source_defect=0.1, source_normal=0.1)
+
+
+def attempt(workspace, name, reason=None, *, without=(), level=40, **fields):
+    """A dark rectangle on a light photo. `without` names the pictures that it lacks."""
+    source, mask = np.full((*SHAPE, 3), 200, np.uint8), rectangle()
+    edit = np.where(mask[..., None], level, source - 10).astype(np.uint8)
+    pictures = {
+        "source": workspace.put(source),
+        "edit": workspace.put(edit),
+        "image": workspace.put(np.where(mask[..., None], edit, source)),
+        "mask": workspace.put(mask),
+        "heatmap": workspace.put_heatmap(mask.astype(np.float32)),
+    }
+    usual = {"category": "tile", "defect_type": "crack", "change_score": 0.6, "mask_area": float(mask.mean())}
+    sample = Sample(id=name, source_id="photo", source_file="good/0.png", **usual | fields)
+    return Outcome(sample=sample, reason=reason, **pictures | dict.fromkeys(without))
+
+
+def make_work(folder):
+    """Seven attempts, each named for its case."""
+    work = Workspace(folder)
+    tiles = [
+        attempt(work, "plain", similarities=with_margin(0.09)),
+        attempt(work, "narrow", similarities=with_margin(0.0001), prompt=MARKUP),
+        attempt(work, "faint", change_score=0.05, defect_type=MARKUP),
+        attempt(work, "near-miss", Reason.CLIP_C2, similarities=with_margin(-0.001)),
+        attempt(work, "unchanged", Reason.UNCHANGED, without=["image", "mask"], change_score=0, mask_area=0),
+        attempt(work, "blocked", Reason.BLOCKED, without=["edit", "heatmap", "image", "mask"]),
+    ]
+    work.save_outcomes("tile", tiles)
+    work.save_outcomes("bottle", [attempt(work, "painted", without=["heatmap"], category="bottle")])
+    return work
+
+
+@contextmanager
+def serving(app):
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{server.port}/"
+    finally:
+        server.shutdown()
+
+
+@contextmanager
+def chromium():
+    if not (executable := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("no chromium on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def visiting(browser, url):
+    """A fresh visitor. A script error, or anything the content security policy blocks, fails the test."""
+    faults = []
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.goto(url)
+        yield page
+    assert not faults
+
+
+def make_study(file, categories):
+    """One flat picture for each method and each of its categories, lighter from one method to the next."""
+    pictures = [
+        Picture(method, category, jpeg)
+        for number, (method, names) in enumerate(categories.items())
+        for category in names
+        for _, jpeg in blind({method: [np.full((8, 12), 40 * number, np.uint8)]})
+    ]
+    return Study.create(file, Design(datasets={method: method for method in categories}), pictures)
