@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 
 from mirage_ds.errors import MirageError
 from mirage_ds.sources.folders import FORMATS, printable
@@ -23,8 +25,6 @@ Samples = NDArray[Any]
 """Height x width x channels: grey or RGB, then alpha if there are two or four."""
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
-_BITS_PER_SAMPLE = 258
-_PLANAR = 284
 _BROKEN = (OSError, SyntaxError, ValueError, EOFError, struct.error, TypeError, IndexError, OverflowError)
 
 
@@ -49,6 +49,8 @@ def opened(file: Path | bytes) -> Iterator[Image.Image]:
             yield image
     except MirageError:
         raise
+    except MemoryError as error:
+        raise MirageError(f"{problem}: not enough memory. Crop or reduce it.") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise MirageError(f"{problem}: it has too many pixels; {too_large}") from error
     except UnidentifiedImageError as error:
@@ -62,11 +64,17 @@ def _open(file: Path | bytes) -> Image.Image:
     return Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, formats=_FORMATS)
 
 
+def _raw_mode(png: Image.Image) -> str:
+    return str(png.tile[0].args) if isinstance(png, PngImageFile) else ""
+
+
+def _tiff_tag(image: Image.Image, tag: ExifTags.Base) -> Any:
+    return image.tag_v2.get(tag) if isinstance(image, TiffImageFile) else None
+
+
 def is_deep(image: Image.Image) -> bool:
     """Whether a picture that is not decoded yet has more than 8 bits a channel."""
-    if image.format == "PNG":
-        return ";16" in image.tile[0][3]  # type: ignore[attr-defined]
-    return image.format == "TIFF" and max(image.tag_v2.get(_BITS_PER_SAMPLE, (1,))) > 8  # type: ignore[attr-defined]
+    return ";16" in _raw_mode(image) or max(_tiff_tag(image, ExifTags.Base.BitsPerSample) or [1]) > 8
 
 
 def decode(image: Image.Image, file: Path | bytes) -> Samples:
@@ -75,27 +83,37 @@ def decode(image: Image.Image, file: Path | bytes) -> Samples:
         # Decoding skips the checksums, so a flipped bit can go unseen.
         with _open(file) as again:
             again.verify()
-    if is_deep(image) and len(image.getbands()) > 1:
-        return upright(_deep_colour(image, file), image)
-    clear = image.info.get("transparency")
-    if is_deep(image):
-        samples = np.array(image)
-        if clear is not None:
-            samples = np.dstack([samples, np.where(samples == clear, 0, 65535).astype(np.uint16)])
-    else:
+    if not is_deep(image):
         mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * image.has_transparency_data
         samples = np.array(image if image.mode == mode else image.convert(mode))
+    elif len(image.getbands()) == 1:
+        samples = _deep_grey(image)
+    else:
+        samples = _deep_colour(image, file)
     return upright(np.atleast_3d(samples), image)
+
+
+def _deep_grey(image: Image.Image) -> Samples:
+    samples = np.array(image)
+    if _tiff_tag(image, ExifTags.Base.PhotometricInterpretation) == 0 and samples.dtype.kind == "u":
+        return ~samples  # Zero is white, which Pillow honours only up to 8 bits.
+    if (clear := image.info.get("transparency")) is not None:
+        return np.dstack([samples, (samples != clear) * np.uint16(65535)])
+    return samples
 
 
 def _deep_colour(image: Image.Image, file: Path | bytes) -> Samples:
     """Pillow keeps only the high byte, which leaves a 12-bit photo black."""
     import cv2
 
-    grey = image.format == "PNG" and image.tile[0][3].startswith("LA")  # type: ignore[attr-defined]
-    if image.mode not in ("RGB", "RGBA"):
-        raise MirageError(f"Cannot read {name_of(file)}: it is 16-bit {image.mode}. Save it as RGB.")
-    image.load()
+    # OpenCV scrambles separate planes without a word.
+    if image.mode not in ("RGB", "RGBA") or _tiff_tag(image, ExifTags.Base.PlanarConfiguration) == 2:
+        raise MirageError(
+            f"Cannot read {name_of(file)}: it is 16-bit CMYK, or has its colours in separate planes. "
+            "Save it as PNG, or as an interleaved RGB TIFF."
+        )
+    grey = _raw_mode(image).startswith("LA")
+    image.load()  # Finds a truncated file, and EXIF that follows the pixels.
     content = np.frombuffer(file if isinstance(file, bytes) else file.read_bytes(), np.uint8)
     samples = cv2.imdecode(content, cv2.IMREAD_UNCHANGED)
     if samples is None:
@@ -105,7 +123,10 @@ def _deep_colour(image: Image.Image, file: Path | bytes) -> Samples:
 
 def upright(samples: Samples, image: Image.Image) -> Samples:
     """Apply the EXIF orientation of a decoded picture. TIFF decoders have done so, and dropped the tag."""
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except _BROKEN:
+        return samples  # Viewers too show a photo with damaged EXIF as it is stored.
     if orientation in (5, 6, 7, 8):
         samples = samples.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):

@@ -49,6 +49,10 @@ class Folder:
         except OSError as error:
             raise MirageError(f"Cannot list {self.path}: {error.strerror}.") from error
 
+    @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self._entries]
+
     @cached_property
     def images(self) -> list[Path]:
         """The pictures directly inside. A broken link is among them, so that reading it names it."""

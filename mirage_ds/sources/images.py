@@ -1,15 +1,13 @@
 """The one image reader, and the one PNG writer."""
 
-import io
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from mirage_ds.errors import MirageError
 from mirage_ds.sources.decode import Samples, decode, is_deep, name_of, opened, split_alpha, upright
-from mirage_ds.sources.regions import MAX_CLASS_ID, marked
+from mirage_ds.sources.regions import MAX_CLASS_ID, layer_levels, marked, palette_levels
 from mirage_ds.types import Mask, Pixels
 
 _CAMERA_DEPTHS = (8, 10, 12, 14, 16)
@@ -74,9 +72,10 @@ def shared_depth(files: Iterable[Path]) -> int | None:
 def read_mask(file: Path | bytes, shape: tuple[int, ...] | None = None) -> Mask:
     """Decode a mask. With `shape`, that of its photo, another height or width is an error."""
     with opened(file) as image:
-        colours, opacity = split_alpha(decode(image, file))
+        samples = decode(image, file)
+        colours, opacity = split_alpha(samples)
         if image.mode == "P" and opacity is None:
-            colours = _palette_levels(colours, upright(np.atleast_3d(np.asarray(image)), image))
+            colours = palette_levels(colours, upright(np.atleast_3d(np.asarray(image)), image))
         lossy = image.format in ("JPEG", "MPO")
     if shape is not None and colours.shape[:2] != tuple(shape[:2]):
         raise MirageError(
@@ -85,9 +84,9 @@ def read_mask(file: Path | bytes, shape: tuple[int, ...] | None = None) -> Mask:
         )
     levels = colours[..., 0] if colours.shape[2] == 1 else colours.max(axis=2)
     if opacity is not None:
-        # Painted on a clear layer: with black paint, the opacity is all there is.
-        shown = np.rint(levels * opacity[..., 0])
-        levels = shown if shown.any() else opacity[..., 0] * 255
+        levels = layer_levels(levels, opacity[..., 0])
+    elif samples.shape[2] in (2, 4) and not samples[..., -1].any() and not np.ptp(levels):
+        levels = np.zeros_like(levels)  # A clear layer that nobody painted on.
     elif levels.dtype.kind == "f" and levels.max() <= 1:
         levels = levels * 255
     if lossy and 0 < levels.max() <= MAX_CLASS_ID:
@@ -98,18 +97,13 @@ def read_mask(file: Path | bytes, shape: tuple[int, ...] | None = None) -> Mask:
     return region
 
 
-def _palette_levels(colours: Samples, indices: Samples) -> Samples:
-    """The colours where they read as a mask, else the indices, which are then class ids."""
-    grey = (colours == colours[..., :1]).all()
-    readable = colours.any() and (grey or not colours.any(axis=2).all())
-    if readable or indices.min() == indices.max():
-        return colours
-    return np.asarray(indices > 0, np.uint8)
-
-
 def encode_png(picture: Pixels | Mask) -> bytes:
     """A PNG without metadata. A mask becomes mode L, 0/255."""
+    import cv2
+
     pixels = picture.astype(np.uint8) * 255 if picture.dtype == np.bool_ else picture
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "PNG", compress_level=3)
-    return buffer.getvalue()
+    # Sensor grain has no repeats for zlib to find. After a good predictor, plain run lengths (OpenCV's
+    # default) give a smaller file than Pillow's level 6, in a fifth of the time.
+    options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_PAETH]
+    ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return bytes(cv2.imencode(".png", ordered, options)[1].tobytes())

@@ -28,6 +28,7 @@ _FILLER = _words("image images img imgs photo photos pictures pics part parts sa
 _GOOD = _words("good ok okay normal normals nominal pass passed gut io 良品 正常 合格 양품 정상")
 _TRAIN = _words("train training trainset")
 _HELD_OUT = _words("test tests testing testset val valid validation eval evaluation holdout")
+_SPLITS = _GOOD | _words("public private split")
 _LABELS = _words("groundtruth gt mask masks label labels annotation annotations")
 _DEFECT = _words(
     "bad ng nok nio ko notgood notok defect defects defective defected anomaly anomalies anomalous abnormal "
@@ -36,10 +37,13 @@ _DEFECT = _words(
     "schlecht defekt fehler ausschuss 不良 不良品 異常 异常 缺陷 不合格 불량"
 )
 _NEGATIONS = _words("no non not without un")
+_HASH = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}", re.IGNORECASE)
+"""Among a thousand of these, some spell "bad"."""
 
 
 def kind_of(name: str) -> Kind:
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    plain = _HASH.sub(" ", unicodedata.normalize("NFKC", name))
+    spaced = re.sub(r"(?<=[A-Za-z][a-z])(?=[A-Z])", " ", plain)
     words = [word for word in re.findall(r"[^\W\d_]+", spaced.casefold()) if word not in _FILLER]
     words = _resolve_negations(words)
     whole = "".join(words)
@@ -48,7 +52,7 @@ def kind_of(name: str) -> Kind:
     if whole in _LABELS:
         return Kind.LABELS
     # "test tube" is a product, but "gear test" and "test good" are not.
-    if words and (words[-1] in _HELD_OUT or (words[0] in _HELD_OUT and _GOOD.intersection(words))):
+    if words and (words[-1] in _HELD_OUT or (words[0] in _HELD_OUT and _SPLITS.intersection(words))):
         return Kind.HELD_OUT
     if whole in _GOOD or (_GOOD.intersection(words) and set(words) <= _GOOD | _TRAIN):
         return Kind.GOOD

@@ -29,18 +29,18 @@ VISA_CATEGORIES = (
     *("candle", "capsules", "cashew", "chewinggum", "fryum", "macaroni1", "macaroni2"),
     *("pcb1", "pcb2", "pcb3", "pcb4", "pipe_fryum"),
 )
+_MVTEC_NOTICE = "copyright 2019 mvtec software gmbh"
+"""From the readme in each category. The firm's name alone is also in files that its software exports."""
 VISA_NORMAL = ("Data", "Images", "Normal")
 
 
 def terms_of(category: Path, photos: Sequence[Path]) -> Terms | None:
     """The terms of a category in the MVTec layout, where it is recognisably a public one."""
-    if _mentions(category, "mvtec software gmbh"):
+    if _mentions(category, _MVTEC_NOTICE):
         return MVTEC
     # Anyone may call a part "screw", so the name needs a second sign. Both datasets number their photos.
     as_published = (category / "ground_truth").is_dir() and all(photo.stem.isdigit() for photo in photos)
-    if category.name in MVTEC_CATEGORIES and (
-        as_published or _mentions(category.parent, "mvtec software gmbh")
-    ):
+    if category.name in MVTEC_CATEGORIES and (as_published or _mentions(category.parent, _MVTEC_NOTICE)):
         return MVTEC
     return VISA if category.name in VISA_CATEGORIES and as_published else None
 

@@ -25,6 +25,21 @@ def marked(levels: Samples) -> Mask:
     return region
 
 
+def palette_levels(colours: Samples, indices: Samples) -> Samples:
+    """The colours where they read as a mask (grey, or on black), else the indices, as class ids."""
+    grey = (colours == colours[..., :1]).all()
+    readable = colours.any() and (grey or not colours.any(axis=2).all())
+    return colours if readable else np.asarray(indices > 0, np.uint8)
+
+
+def layer_levels(levels: Samples, opacity: Samples) -> Samples:
+    """Paint on a clear layer counts in any colour, unless the background is black rather than clear."""
+    visible = opacity > 0
+    shown = np.rint(levels * opacity)
+    on_black = shown.any() and np.count_nonzero(visible & ~marked(shown)) > np.count_nonzero(~visible)
+    return np.asarray(shown if on_black else np.rint(opacity * 255))
+
+
 def _fills_an_area(pixels: Mask) -> bool:
     """Whether any 3 x 3 square is wholly set."""
     rows = pixels[:-2] & pixels[1:-1] & pixels[2:]

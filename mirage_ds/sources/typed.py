@@ -138,11 +138,10 @@ def _read_text(path: Path, limit: int) -> str:
             content = file.read(limit + 1)
         if len(content) > limit:
             raise MirageError(f"{path} is larger than {limit // 2**20} MiB, the limit. Is it the right file?")
-        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="surrogateescape").read()
     except OSError as error:
         raise MirageError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise MirageError(
-            f'{path}, line {line}: not UTF-8 text. Save it as UTF-8 (in Excel, as "CSV UTF-8").'
-        ) from error
+    if stray := re.search("[\0\udc80-\udcff]", text):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise MirageError(f'{path}, line {line}: not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").')
+    return text
