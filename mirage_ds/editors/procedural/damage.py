@@ -21,13 +21,14 @@ def dent(canvas: Canvas, rng: Generator) -> None:
 
 def hole(canvas: Canvas, rng: Generator) -> None:
     """A dark pit or puncture whose far wall and rim catch the light."""
-    depth = blob(canvas, rng, log_uniform(rng, 0.03, 0.25), log_uniform(rng, 1, 1.8)) - 0.15
+    depth = blob(canvas, rng, log_uniform(rng, 0.03, 0.18), log_uniform(rng, 1, 1.8)) - 0.15
     opening = ramp(depth, 1.5 / canvas.radius) * canvas.product
     surface = canvas.mean(opening)
     dark = surface.mean() < 0.18 * canvas.white
     wall = canvas.slope(-blur(opening, 0.12 * canvas.radius))
     canvas.shade(wall * (rng.uniform(0.1, 0.4) + 0.7 * dark) * canvas.product)
-    floor = 1 + 0.9 * np.maximum(wall, 0) + 0.15 * noise(canvas, rng, 0.4 * canvas.radius, 2)
+    floor = 1.4 - 0.8 * shapes.dome(opening) + 1.5 * np.maximum(wall, 0)
+    floor += 0.2 * noise(canvas, rng, 0.4 * canvas.radius)
     canvas.cover(opening * rng.uniform(0.85, 1), surface * rng.uniform(0.08, 0.45), floor)
 
 
@@ -64,16 +65,17 @@ def _broken_face(canvas: Canvas, rng: Generator, face: Field) -> None:
     ripples = shapes.streaks(canvas, rng, any_angle(rng), 0.5 * size, size * rng.uniform(0.04, 0.15))
     ridges = np.abs(noise(canvas, rng, 0.5 * size, 2))
     relief = canvas.slope(ridges) + 0.2 * ripples + 0.25 * noise(canvas, rng, 0.6 * size, 4)
-    canvas.cover(face, colour, np.exp(log_uniform(rng, 0.15, 0.7) * relief))
+    grit = log_uniform(rng, 0.015, 0.09) * noise(canvas, rng, 1.8 * canvas.hair, 2)
+    canvas.cover(face, colour, np.exp(log_uniform(rng, 0.12, 0.7) * relief + grit))
     canvas.shade(rng.uniform(0.1, 0.5) * canvas.slope(-blur(face, canvas.hair)) * face)
-    if rng.random() < 0.5:
+    if rng.random() < 0.5 and face.max() > 0.5:
+        # A few facets mirror the lamp.
         sparkle = (
-            noise(canvas, rng, 0.4 * size, 2)
-            + 0.45 * noise(canvas, rng, 2.5 * canvas.hair, 2)
-            + 0.3 * ripples
+            noise(canvas, rng, 0.6 * size, 1) + 0.5 * noise(canvas, rng, 3 * canvas.hair, 2) + 0.4 * ripples
         )
-        glints = ramp(sparkle - rng.uniform(0.9, 1.9), 1.0) * face
-        canvas.cover(glints, canvas.colour(np.array([1, 0.97, 0.9]) * min(255, 1.2 * canvas.white)))
+        start, peak = np.percentile(sparkle[face > 0.5][::3], [rng.uniform(55, 90), 99])
+        glints = np.clip((sparkle - float(start)) / float(peak - start + 1e-3), 0, 1) ** 1.5 * face
+        canvas.cover(glints, canvas.colour(np.array([1, 0.96, 0.86]) * min(255, 1.2 * canvas.white)))
 
 
 def wear(canvas: Canvas, rng: Generator) -> None:
@@ -95,7 +97,11 @@ def wear(canvas: Canvas, rng: Generator) -> None:
         canvas, rng, angle, 0.3 * canvas.radius, canvas.hair
     )
     cloud = log_uniform(rng, 0.02, 0.08) * noise(canvas, rng, 0.4 * canvas.radius, 4)
-    canvas.cover(patch * rng.uniform(0.8, 1), smooth, tone * (1 + marks + cloud))
+    canvas.cover(
+        patch * rng.uniform(0.8, 1),
+        smooth,
+        tone * (1 + marks + cloud + 0.025 * noise(canvas, rng, canvas.hair, 1)),
+    )
 
 
 def bend(canvas: Canvas, rng: Generator) -> None:

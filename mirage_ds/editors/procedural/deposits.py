@@ -52,14 +52,15 @@ def burn(canvas: Canvas, rng: Generator) -> None:
 
 def corrosion(canvas: Canvas, rng: Generator) -> None:
     """A grainy crust of rust, or now and then verdigris or white oxide, that breaks up at its edge."""
-    grit = noise(canvas, rng, 2.5 * canvas.hair, 2)
+    grit = noise(canvas, rng, 1.8 * canvas.hair, 2)
     depth = blob(canvas, rng, rng.uniform(0.2, 0.35), log_uniform(rng, 1, 2))
-    crust = ramp(depth + 0.09 * grit, 0.12) * canvas.product
+    crust = ramp(depth + 0.13 * grit, 0.2) * canvas.product
     oxides = np.array([(0.6, 0.3, 0.12), (0.42, 0.22, 0.12), (0.35, 0.58, 0.48), (0.75, 0.73, 0.68)])
     oxide = oxides[rng.choice(4, p=[0.45, 0.35, 0.1, 0.1])] if canvas.pigment is None else canvas.pigment
     colour = canvas.colour(oxide * canvas.white * rng.uniform(0.6, 1.1))
-    mottle = 1 + 0.2 * noise(canvas, rng, 0.3 * canvas.radius) + 0.13 * grit
-    canvas.cover(crust * rng.uniform(0.6, 0.95), colour, mottle)
+    mottle = np.exp(0.22 * noise(canvas, rng, 0.3 * canvas.radius) + 0.12 * grit + 0.3 * canvas.slope(grit))
+    canvas.tint(np.clip(5 * depth + 0.5, 0, 1) * canvas.product, (colour / (colour.max() + 1)) ** 0.3)
+    canvas.cover(crust * np.clip(rng.uniform(0.6, 0.9) + 0.15 * grit, 0, 1), colour, mottle)
 
 
 def contamination(canvas: Canvas, rng: Generator) -> None:
@@ -73,7 +74,9 @@ def contamination(canvas: Canvas, rng: Generator) -> None:
     height = shapes.dome(body) + log_uniform(rng, 0.02, 0.2) * noise(canvas, rng, 0.4 * canvas.radius)
     speckle = log_uniform(rng, 0.02, 0.15) * noise(canvas, rng, canvas.radius * log_uniform(rng, 0.1, 0.6))
     canvas.cast_shadow(body, canvas.hair + 0.03 * canvas.radius, rng.uniform(0.1, 0.45))
-    shading = 1 + rng.uniform(0.2, 0.6) * canvas.slope(height) + speckle
+    shading = (
+        1 + rng.uniform(0.2, 0.6) * canvas.slope(height) + speckle + 0.04 * noise(canvas, rng, canvas.hair, 1)
+    )
     canvas.cover(body * rng.uniform(0.85, 1), foreign_colour(canvas, rng, body), shading)
 
 
@@ -86,11 +89,10 @@ def particles(canvas: Canvas, rng: Generator) -> None:
         crumbs = np.maximum(
             crumbs, shapes.polygon(canvas, shapes.shard(rng, place, size * rng.uniform(0.5, 1.4)))
         )
-    crumbs *= canvas.product
+    crumbs = shapes.roughen(canvas, rng, crumbs, 0.12 * size) * canvas.product
+    relief = canvas.slope(blur(crumbs, 0.3 * size) + 0.08 * noise(canvas, rng, 0.6 * size, 2))
     canvas.cast_shadow(crumbs, 0.25 * size, rng.uniform(0.15, 0.4))
-    canvas.cover(
-        crumbs, foreign_colour(canvas, rng, crumbs), 1 + 0.35 * canvas.slope(blur(crumbs, 0.3 * size))
-    )
+    canvas.cover(crumbs, foreign_colour(canvas, rng, crumbs), 1 + 0.45 * relief)
 
 
 def residue(canvas: Canvas, rng: Generator) -> None:

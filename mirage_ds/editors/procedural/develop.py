@@ -27,13 +27,13 @@ def visible_change(canvas: Canvas) -> tuple[Mask, float]:
     if not changed.size:
         return change > FAINTEST, 0.0
     strength = float(np.percentile(changed[:: 1 + changed.size // 2000], 75))
-    seen = (change > max(FAINTEST, 0.2 * strength)).astype(np.float32)
+    seen = change > np.clip(0.2 * strength, FAINTEST, 4 * FAINTEST)
     # Where new matter happens to match the old texture, the eye still sees one patch.
     replaced = canvas.keep[..., 1] < 0.5
     if canvas.flow is not None:
         replaced |= cv2.magnitude(*cv2.split(canvas.flow)) > 1
     near = blur((change > FAINTEST).astype(np.float32), 1 + 0.05 * canvas.radius)
-    return (seen > 0) | (replaced & (near > (0.3 if canvas.flow is None else 0.6))), strength
+    return seen | (replaced & (near > (0.3 if canvas.flow is None else 0.6))), strength
 
 
 def develop(canvas: Canvas, window: Pixels, rng: Generator) -> Pixels:

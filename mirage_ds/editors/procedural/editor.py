@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -14,9 +15,10 @@ from mirage_ds.editors.procedural.scene import Scene
 from mirage_ds.editors.procedural.study import Study, study_photos
 from mirage_ds.editors.product import resize_mask
 from mirage_ds.errors import MirageError
-from mirage_ds.types import Defect, Mask, Pixels, Reason, Rejected
+from mirage_ds.types import Defect, Pixels, Reason, Rejected
 
 _TRIES = 16
+_MOST_MARKS = 24
 _LEAST_RADIUS = 2.0
 
 
@@ -42,13 +44,17 @@ class ProceduralBrush:
             raise MirageError(f"The procedural editor cannot paint {defect.name!r}. It paints: {names}.")
         scene = Scene(source, self.study, limits.roi)
         painting = Painting(source.copy(), np.zeros(source.shape[:2], bool))
-        pigment = pigment_of(defect)
-        if not _add_mark(painting, scene, kind, pigment, limits, rng, _TRIES):
+        add_mark = partial(_add_mark, painting, scene, kind, pigment_of(defect), limits, rng)
+        least = max(1.0, limits.min_area * painting.mask.size)
+        for _ in range(_MOST_MARKS):
+            if not add_mark(_TRIES) or np.count_nonzero(painting.mask) >= least:
+                break
+        if np.count_nonzero(painting.mask) < least:
             raise Rejected(Reason.NO_PLACE, f"no visible {kind.name} fits the region and the area limits")
         # Whatever harmed a part once has often done so twice.
         for _ in range(rng.choice(3, p=[0.5, 0.3, 0.2])):
             if np.count_nonzero(painting.mask) < 0.04 * scene.size**2:
-                _add_mark(painting, scene, kind, pigment, limits, rng, 1)
+                add_mark(1)
         return painting
 
 
@@ -61,41 +67,35 @@ def _add_mark(
     rng: Generator,
     tries: int,
 ) -> bool:
-    """Paint one mark in place, unless every try is too faint or breaks a limit."""
+    """Paint one mark in place, unless every try is too faint, too large or out of place."""
     taken = np.count_nonzero(painting.mask)
-    least = max(1.0, limits.min_area * painting.mask.size - taken)
-    most = limits.max_area * painting.mask.size - taken
-    low, high = kind.radius
-    radius = scene.size * low * (high / low) ** rng.beta(1.4, 1)
-    point, seed = None, 0
-    for _ in range(tries if most >= least else 0):
+    lacking, room = (share * painting.mask.size - taken for share in (limits.min_area, limits.max_area))
+    low, high = (share * scene.size for share in kind.radius)
+    radius = max(low * (high / low) ** rng.beta(1.5, 1), min(2 * high, np.sqrt(max(lacking, 0))))
+    radius = min(radius, 4 * np.sqrt(max(room, 0)))
+    for _ in range(tries if room >= 1 else 0):
+        radius = max(float(radius), _LEAST_RADIUS)
+        point = scene.pick(kind.sites[rng.integers(len(kind.sites))], radius, rng)
         if point is None:
-            point, seed = scene.pick(kind.sites[rng.integers(len(kind.sites))], rng), int(rng.integers(2**63))
-            if point is None:
-                continue
-        radius = float(np.clip(radius, _LEAST_RADIUS, 4 * scene.size + _LEAST_RADIUS))
-        # A retry at another size repeats the same random draws, so that its area is predictable.
-        draws = np.random.default_rng(seed)
-        canvas, window = scene.canvas(painting.image, point, radius, pigment, draws)
-        kind.draw(canvas, draws)
-        soften(canvas, 0.8 * scene.study.blur * canvas.radius / radius)
+            continue
+        canvas, window = scene.canvas(painting.image, point, radius, pigment, rng)
+        kind.draw(canvas, rng)
+        soften(canvas, 0.75 * scene.study.blur * canvas.radius / radius)
         seen, strength = visible_change(canvas)
         pixels = painting.image[window]
         mask = resize_mask(seen, pixels.shape)
         drawn = np.count_nonzero(mask)
+        if not drawn or strength < _least_strength(scene.variation(point), drawn / scene.size**2):
+            continue
         if limits.roi is not None:
             mask &= limits.roi[window]
         area = np.count_nonzero(mask & ~painting.mask[window])
-        if not drawn or strength < _least_strength(scene.variation(point), drawn / scene.size**2):
-            point = None
-        elif not area or least <= area < 0.8 * drawn:  # Cut off by the region, or on an earlier mark.
-            point, radius = None, 0.65 * radius
-        elif not least <= area <= most:
-            target = np.clip(area, min(1.3 * least, (least + most) / 2), max(0.7 * most, (least + most) / 2))
-            radius *= float(np.clip((target / area) ** 0.55, 0.1, 3))
-            point = point if rng.random() < 0.8 else None
+        if area > room:
+            radius *= max(0.3, 0.9 * (room / area) ** 0.6)
+        elif area < 0.75 * drawn or np.mean(canvas.product[seen] == 0) > kind.overhang:
+            radius *= 0.8
         else:
-            _paste(pixels, develop(canvas, pixels, rng), mask)
+            cv2.copyTo(develop(canvas, pixels, rng), mask.view(np.uint8), pixels)
             painting.mask[window] |= mask
             return True
     return False
@@ -103,8 +103,5 @@ def _add_mark(
 
 def _least_strength(variation: float, share: float) -> float:
     """A speck must stand well clear of what good parts do; a large patch is seen at less."""
-    return max(2.5 * FAINTEST, variation * float(np.interp(share, [0.001, 0.03], [3.5, 2])))
-
-
-def _paste(pixels: Pixels, painted: Pixels, mask: Mask) -> None:
-    cv2.copyTo(painted, mask.view(np.uint8), pixels)
+    margin = variation * float(np.interp(share, [0.001, 0.03], [2.5, 1]))
+    return max(2.5 * FAINTEST, variation + min(margin, 25))

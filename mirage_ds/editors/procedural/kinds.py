@@ -25,6 +25,8 @@ class Kind:
     radius: tuple[float, float]
     """The least and the greatest, as shares of the square root of the product's area."""
     sites: tuple[Site, ...] = ("surface",)
+    overhang: float = 0.25
+    """The share of its mask that may lie beside the product."""
 
 
 # A name with the words of two kinds means the earlier one: a "rust stain" is corrosion.
@@ -65,6 +67,7 @@ KINDS = (
         damage.chip,
         (0.05, 0.3),
         ("outline",),
+        overhang=0.55,
     ),
     Kind(
         "fray",
@@ -73,6 +76,7 @@ KINDS = (
         lines.fray,
         (0.1, 0.45),
         ("outline", "outline", "surface"),
+        overhang=0.55,
     ),
     Kind(
         "fracture",
@@ -103,6 +107,7 @@ KINDS = (
         damage.bend,
         (0.1, 0.3),
         ("outline", "edges"),
+        overhang=0.55,
     ),
     Kind(
         "wear",

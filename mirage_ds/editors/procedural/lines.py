@@ -69,7 +69,7 @@ def fray(canvas: Canvas, rng: Generator) -> None:
     width_of_root = rng.uniform(0.3, 0.7)
     root = np.exp(-2 * (((along + 0.25) / 0.35) ** 2 + (across / width_of_root) ** 2)) * canvas.product
     weights = np.cumsum(root.ravel().astype(np.float64) + 1e-12)
-    count = int(np.clip(rng.uniform(3, 7) * canvas.radius / canvas.hair, 15, 220))
+    count = int(np.clip(rng.uniform(4, 9) * canvas.radius / canvas.hair, 15, 300))
     ys, xs = np.unravel_index(np.searchsorted(weights, rng.random(count) * weights[-1]), canvas.shape)
     angles = angle + spread * across[ys, xs] / width_of_root + rng.normal(0, 0.2, count)
     starts = np.c_[xs, ys]
@@ -81,7 +81,7 @@ def fray(canvas: Canvas, rng: Generator) -> None:
     colours = np.clip(colours * rng.lognormal(0, rng.uniform(0.12, 0.3), (count, 1)), 0, 255)
     layer = np.zeros((*canvas.shape, 4), np.uint8)
     for path, colour in zip(np.stack([starts, middles, ends], axis=1), colours.tolist(), strict=True):
-        shapes.draw_line(layer, path, (*colour, 255), canvas.hair * 0.8)
+        shapes.draw_line(layer, path, (*colour, 255), canvas.hair * 0.5)
     strands = layer.astype(np.float32)
     alpha = strands[..., 3] / 255
     canvas.cast_shadow(alpha, canvas.hair, 0.25)

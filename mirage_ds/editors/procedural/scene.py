@@ -40,12 +40,14 @@ class Scene:
         self.white = float(np.clip(1.5 * np.percentile(self.small[self.product], 99), 70, 245))
         self.monochrome = bool(np.abs(np.diff(self.small.astype(np.int16), axis=2)).max() <= 1)
 
-    def pick(self, site: Site, rng: Generator) -> np.ndarray | None:
+    def pick(self, site: Site, radius: float, rng: Generator) -> np.ndarray | None:
         """A point of the photo, as x, y; none where the region of interest has no such site."""
         weights = self.allowed.astype(np.float32)
         if site == "outline":
             weights *= self.depth <= 2
-        elif site == "edges":
+        else:  # A large defect needs room.
+            weights *= np.minimum(self.depth * (self.zoom[0] / (0.5 * radius)), 1)
+        if site == "edges":
             grey = self.small[..., 1].astype(np.float32)
             detail = blur(np.abs(grey - blur(grey, 1.5)) * (self.depth > 3), 2)
             weights *= detail + 0.1

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from mirage_ds.editors.procedural.canvas import blur, channels
 from mirage_ds.editors.product import as_rgb, resize_mask, segment, thumbnail
 from mirage_ds.types import Mask, Pixels
 
@@ -49,22 +50,27 @@ def study_photos(photos: Sequence[Pixels]) -> Study:
         usual = votes >= votes.max() / 2
     else:
         usual = np.ones((GRID, GRID), bool)
+    inner = [cv2.erode((usual if usual.all() else place).astype(np.float32), None) + 1e-4 for place in places]
     light = _light(np.mean(pictures, axis=(0, 3)), usual)
-    return Study(usual, _variation(pictures), light, float(np.median(blurs)))
+    return Study(usual, _variation(pictures, inner), light, float(np.median(blurs)))
 
 
-def _variation(pictures: list[np.ndarray]) -> np.ndarray:
-    """The local contrast that the most similar other photo does not explain.
+def _variation(pictures: list[np.ndarray], places: list[np.ndarray]) -> np.ndarray:
+    """The local contrast on the product that the most similar other photo does not explain.
 
     Lighting is taken out first. Where photos are not registered, or there is one, that is all of the texture.
     """
-    details = np.stack([cv2.GaussianBlur(p, (0, 0), 0.7) - cv2.GaussianBlur(p, (0, 0), 5) for p in pictures])
-    energies = []
-    for index, detail in enumerate(details):
-        others = [*np.delete(details, index, axis=0), np.zeros_like(detail)]
+    details = []
+    for picture, place in zip(pictures, places, strict=True):
+        weight = channels(place)
+        fine, coarse = (blur(picture * weight, sigma) / blur(weight, sigma) for sigma in (0.7, 5))
+        details.append((fine - coarse) * weight)
+    total = np.zeros((GRID, GRID), np.float32)
+    for detail, place in zip(details, places, strict=True):
+        others = [np.zeros_like(detail), *(other for other in details if other is not detail)]
         nearest = min(others, key=lambda other: cv2.norm(detail, other, cv2.NORM_L1))
-        energies.append(cv2.GaussianBlur(np.abs(detail - nearest).mean(axis=2), (0, 0), 3))
-    return 1.25 * np.median(energies, axis=0)  # From a mean deviation to a standard one.
+        total += np.abs(detail - nearest).mean(axis=2) * place
+    return 1.25 * blur(total, 3) / blur(np.sum(places, axis=0), 3)  # 1.25 makes it a standard deviation.
 
 
 def _light(grey: np.ndarray, product: Mask) -> float:
