@@ -1,13 +1,17 @@
 """The dataset card: configs for `datasets` in its YAML header, and a page for people below."""
 
+import functools
 import math
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mirage_ds.dataset.manifest import Manifest, Shard, Summary
 from mirage_ds.dataset.schema import card_features
 from mirage_ds.files import digest, safe_name, shipped
+
+if TYPE_CHECKING:
+    import jinja2
 
 # `datasets` takes a config called `default` for the default one.
 _RESERVED = ("all", "normal", "default")
@@ -34,18 +38,14 @@ def stamp(manifest: Manifest) -> str:
 
 def render_card(manifest: Manifest, repo: str | None = None) -> str:
     """The examples load `repo`, or else the folder that they are run in: the card holds no local path."""
-    import jinja2
     import yaml
 
-    environment = jinja2.Environment(trim_blocks=True, finalize=_as_text, undefined=jinja2.StrictUndefined)
-    environment.filters.update(python=lambda value: _Code(repr(value)), spread=spread, figure=figure)
-    template = environment.from_string((shipped("cards") / "dataset.md.j2").read_text(encoding="utf-8"))
     categories = manifest.categories
     rights: dict[tuple[str | None, str | None], list[str]] = {}
     for name, category in categories.items():
         rights.setdefault((category.making.licence, category.making.credit), []).append(name)
     example = next((category for category in categories.values() if category.samples), None)
-    page = template.render(
+    page = _template().render(
         manifest=manifest,
         categories=categories,
         repo=repo,
@@ -58,6 +58,15 @@ def render_card(manifest: Manifest, repo: str | None = None) -> str:
     )
     header = yaml.safe_dump(_header(manifest), sort_keys=False, width=1000)
     return f"---\n{header}---\n{stamp(manifest)}\n\n{page}"
+
+
+@functools.cache
+def _template() -> "jinja2.Template":
+    import jinja2
+
+    environment = jinja2.Environment(trim_blocks=True, finalize=_as_text, undefined=jinja2.StrictUndefined)
+    environment.filters.update(python=lambda value: _Code(repr(value)), spread=spread, figure=figure)
+    return environment.from_string((shipped("cards") / "dataset.md.j2").read_text(encoding="utf-8"))
 
 
 def figure(value: float | None) -> str:

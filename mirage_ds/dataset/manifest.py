@@ -40,13 +40,13 @@ class Making(Record):
 
     lineage: str
     """Equal for builds that extend one another: a digest of the editor, the seed and the first photos."""
-    settings: dict[str, JsonValue] = {}
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
     defects: tuple[Defect, ...] = ()
     defects_by: str = ""
     """Who wrote the catalogue, such as `model-written`; empty for a user's own."""
     prompt: str = ""
     """The template of the editor's prompts."""
-    models: dict[str, str] = {}
+    models: dict[str, str] = Field(default_factory=dict)
     """Model ids by role: editor, masker, clip, vlm."""
     threshold: Threshold | None = None
     bits: int | None = None
@@ -54,7 +54,7 @@ class Making(Record):
     licence: str | None = None
     """The source photos' licence as a Hub id, such as `cc-by-4.0`."""
     credit: str | None = None
-    rejects: dict[str, int] = {}
+    rejects: dict[str, int] = Field(default_factory=dict)
     """Counts by reason."""
 
 
@@ -86,11 +86,11 @@ class Category(Record):
     shards: tuple[Shard, ...] = ()
     normal_shards: tuple[Shard, ...] = ()
     preview: OwnFile | None = None
-    counts: dict[str, int] = {}
+    counts: dict[str, int] = Field(default_factory=dict)
     """Samples by defect type."""
     normals: int = 0
     reviewed: int = 0
-    scores: dict[str, Summary] = {}
+    scores: dict[str, Summary] = Field(default_factory=dict)
     """By column. A score that no sample has is absent."""
 
     @property
@@ -126,7 +126,7 @@ class Benchmark(Record):
 
 class Manifest(Record):
     format_version: int = FORMAT_VERSION
-    categories: dict[str, Category] = {}
+    categories: dict[str, Category] = Field(default_factory=dict)
     spent_usd: float = 0.0
     benchmarks: tuple[Benchmark, ...] = ()
 

@@ -1,4 +1,4 @@
-"""Which source photos go to validation. A sample always follows its photo, or it would leak the background."""
+"""Which source photos go to validation. A sample follows its photo, whose background it shares."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,0 +1,136 @@
+import ast
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from huggingface_hub import DatasetCard
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from PIL import Image
+from support.datasets import make_dataset
+
+from mirage_ds.cli import main
+from mirage_ds.dataset.card import config_name, render_card
+from mirage_ds.dataset.manifest import Benchmark, Manifest, Threshold, read_manifest
+
+MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+PIECES = [
+    "<script>",
+    "|",
+    "```",
+    "\n---\n",
+    "[a](b)",
+    "![",
+    "*",
+    "_",
+    "~~",
+    "{{ 7 }}",
+    "\\",
+    "'",
+    "# ",
+    "é",
+    "&lt;",
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("card")
+    threshold = Threshold(value=0.42, masker="dinov2", rule="iou", references=6, labelled_by="user")
+    make_dataset(
+        folder, ["bottle"], clip=True, licence="cc-by-nc-sa-4.0", credit="Bergmann et al.", bits=12,
+        threshold=threshold, defects_by="model-written", prompt="Add {defect}.", rejects={"unchanged": 3},
+    )  # fmt: skip
+    return make_dataset(folder, ["[red]own"], spent_usd=1.234)
+
+
+def test_the_card_says_what_the_dataset_is(folder):
+    card = DatasetCard.load(folder / "README.md")
+    for fact in [
+        "synthetic",
+        "| crack | 4 | A small crack. |",
+        "0.235 (0.2 to 0.27)",
+        "| bottle | cc-by-nc-sa-4.0 | Bergmann et al. |",
+        "None stated",
+        "editor **procedural**",
+        "Prompt: Add {defect}.",
+        "catalogue: model-written",
+        "0.42 for dinov2",
+        "4095 became 255",
+        "unchanged 3",
+    ]:
+        assert fact in card.text
+    assert card.data.license == ["cc-by-nc-sa-4.0", "unknown"]
+    assert str(folder) not in card.content
+    previews = re.findall(r"!\[.*\]\((.+)\)", card.text)
+    assert len(previews) == 2
+    top, bottom = np.split(np.asarray(Image.open(folder / previews[0]), int), 2)
+    assert (top[..., 0] - top[..., 1]).max() < 120 < (bottom[..., 0] - bottom[..., 1]).max()
+
+
+def test_no_licence_is_assumed(tmp_path):
+    assert DatasetCard.load(make_dataset(tmp_path) / "README.md").data.license is None
+
+
+def test_the_examples_run_in_the_folder(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.S)), names)
+    assert [len(names[name]) for name in ("samples", "chosen", "good")] == [16, 4, 8]
+
+
+def card_with(folder, text):
+    """A card with `text` wherever a user's or a model's words can appear."""
+    category = read_manifest(folder).categories["bottle"]
+    words = {"licence": text, "credit": text, "prompt": text, "defects_by": text, "models": {text: text}}
+    making = category.making.model_copy(update=words | {"defects": ()})
+    fields = {"making": making, "counts": {text: 1}, "config": config_name(text, [])}
+    table = Benchmark(title=text, method=text, figures={text: {text: 1.0}})
+    manifest = Manifest(categories={text: category.model_copy(update=fields)}, benchmarks=(table,))
+    return DatasetCard(render_card(manifest))
+
+
+def structure(tokens):
+    return [(token.type, [child.type for child in token.children or []]) for token in tokens]
+
+
+@pytest.fixture(scope="module")
+def plain_structure(folder):
+    return structure(MARKDOWN.parse(card_with(folder, "plain").text))
+
+
+@example(pieces=PIECES)
+@settings(max_examples=20)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=6))
+def test_no_text_changes_the_structure_of_the_card(folder, plain_structure, pieces):
+    text = f"a{''.join(pieces)}z"
+    card = card_with(folder, text)
+    tokens = MARKDOWN.parse(card.text)
+
+    assert structure(tokens) == plain_structure
+    assert [config["config_name"] for config in card.data.configs] == ["all", config_name(text, []), "normal"]
+    code = ast.parse(next(token.content for token in tokens if token.type == "fence"))
+    assert text in [node.value for node in ast.walk(code) if isinstance(node, ast.Constant)]
+    if text.isprintable():
+        assert text in [child.content for token in tokens for child in token.children or []]
+
+
+def test_info_shows_counts_rejects_and_money_and_names_as_text(folder):
+    output = CliRunner(env={"COLUMNS": "150"}).invoke(main, ["info", str(folder)]).output
+    for fact in ("[red]own", "crack 4, stain 4", "unchanged 3", "0.235 (0.2 to 0.27)", "16 kept", "$1.23"):
+        assert fact in output
+
+
+def test_info_as_json_loads_no_large_library(folder):
+    command = [sys.executable, "-X", "importtime", "-m", "mirage_ds", "info", folder, "--json"]
+    child = subprocess.run(command, capture_output=True, text=True, check=True)
+    facts = json.loads(child.stdout)
+    assert (facts["samples"], facts["rejects"], facts["spent_usd"]) == (16, {"unchanged": 3}, 1.234)
+    loaded = {line.split()[-1] for line in child.stderr.splitlines()}
+    assert "pydantic" in loaded
+    assert not loaded & {"torch", "datasets", "transformers", "pyarrow", "cv2"}

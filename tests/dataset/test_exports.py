@@ -1,0 +1,213 @@
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from PIL import Image
+from pycocotools import mask as coco_mask
+from pycocotools.coco import COCO
+from support.datasets import make_contents, make_dataset, store
+
+import mirage_ds
+from mirage_ds.cli import main
+from mirage_ds.dataset.exports import FORMATS, yolo
+from mirage_ds.dataset.exports.coco import rle
+from mirage_ds.dataset.manifest import read_manifest
+from mirage_ds.dataset.writing import write_dataset
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
+masks = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=14), fill=st.nothing())
+
+
+def awkward_masks():
+    """Nested holes, several parts, lines and dots one pixel wide, and the whole frame."""
+    ring, parts, lines = np.zeros((3, 32, 64), bool)
+    ring[2:30, 5:50], ring[6:26, 9:30], ring[10:20, 14:24], ring[8:12, 35:40] = True, False, True, False
+    parts[0, 0] = parts[-1, -1] = parts[10:14, 20:30] = True
+    lines[3, 2:60] = lines[6:30, 50] = lines[np.arange(8, 28), np.arange(8, 28)] = True
+    return [ring, parts, lines, np.ones((32, 64), bool)]
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    folder, categories, shapes = tmp_path_factory.mktemp("ds"), {}, awkward_masks()
+    for name in ("bottle", "../tile [b]"):
+        made = make_contents(
+            folder, name, count=10, photos=5, size=(64, 32), defect_types=("rim chip", "a: b/c"),
+            grey=name != "bottle", licence="cc-by-4.0", credit="The makers.",
+        )  # fmt: skip
+        rows = [
+            dataclasses.replace(row, mask=store(folder, shapes[index % 4]))
+            for index, row in enumerate(made.samples)
+        ]
+        categories[name] = dataclasses.replace(made, samples=rows)
+    write_dataset(folder, categories, 0)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def rows(dataset):
+    return {row["id"]: row for row in mirage_ds.load(dataset, with_normals=True)}
+
+
+def run(dataset, format_name, out, *options):
+    arguments = ["export", str(dataset), "--format", format_name, "--out", str(out), *options]
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def sample_id(path):
+    return path.stem.split("-", 1)[1]
+
+
+def pictures(out):
+    return [file for file in out.rglob("*.png") if not file.stem.endswith("_mask")]
+
+
+@pytest.mark.parametrize("format_name", FORMATS)
+def test_every_picture_is_exported_on_the_side_that_split_gives(dataset, rows, tmp_path, format_name):
+    assert run(dataset, format_name, tmp_path / "out", "--seed", "3").exit_code == 0
+    files = pictures(tmp_path / "out")
+    assert sorted(map(sample_id, files)) == sorted(rows)
+    assert all(np.array_equal(Image.open(file), rows[sample_id(file)]["image"]) for file in files)
+    held = {sample_id(file) for file in files if {"val", "test"} & set(file.parts[-3:])}
+    assert held == set(
+        mirage_ds.split(mirage_ds.load(dataset, with_normals=True), seed=3)["validation"]["id"]
+    )
+    assert "bottle: cc-by-4.0. The makers." in (tmp_path / "out" / "NOTICE.txt").read_text()
+    assert os.listdir(tmp_path) == ["out"]  # noqa: PTH208
+
+
+def test_mvtec_trains_on_good_photos_and_its_masks_pair_by_sort_order(dataset, rows, tmp_path):
+    run(dataset, "mvtec", tmp_path)
+    root = tmp_path / "bottle"
+    assert [folder.name for folder in (root / "train").iterdir()] == ["good"]
+    assert {"good", "rim_chip"} < {folder.name for folder in (root / "test").iterdir()}
+    for images, truth, count in (("test", "ground_truth", 2), ("train_defects", "train_masks", 8)):
+        defects = sorted(file for file in (root / images).glob("*/*") if file.parent.name != "good")
+        assert len(defects) == count
+        for image, mask in zip(defects, sorted((root / truth).glob("*/*")), strict=True):
+            assert np.array_equal(Image.open(mask), rows[sample_id(image)]["mask"])
+
+
+def test_mvtec_keeps_apart_names_that_would_share_a_folder(tmp_path):
+    folder = make_dataset(tmp_path / "ds", ["Cap", "cap"], count=12, defect_types=("a b", "a_b", "Good"))
+    run(folder, "mvtec", tmp_path / "out")
+    folders = {str(path).lower() for path in (tmp_path / "out").glob("*/test/*")}
+    assert len(folders) == 2 * 4
+
+
+def test_pycocotools_gives_back_the_exact_masks(dataset, rows, tmp_path):
+    run(dataset, "coco", tmp_path)
+    seen = 0
+    for side in ("train", "val"):
+        coco = COCO(tmp_path / "annotations" / f"instances_{side}.json")
+        assert len(coco.imgs) > len(coco.anns) > 0
+        for annotation in coco.anns.values():
+            image = coco.imgs[annotation["image_id"]]
+            row = rows[image["sample_id"]]
+            assert Image.open(tmp_path / "images" / side / image["file_name"]).size == (64, 32)
+            assert np.array_equal(coco.annToMask(annotation) * 255, row["mask"])
+            assert annotation["bbox"] == coco_mask.toBbox(annotation["segmentation"]).tolist()
+            assert annotation["area"] == coco_mask.area(annotation["segmentation"])
+            assert coco.cats[annotation["category_id"]]["name"] == row["defect_type"]
+            seen += 1
+    assert seen == 20
+
+
+@given(masks, st.sampled_from([1, 37]))
+def test_rle_is_what_pycocotools_writes(mask, zoom):
+    mask = mask.repeat(zoom, axis=0).repeat(zoom, axis=1)
+    assert rle(mask).encode() == coco_mask.encode(np.asfortranarray(mask, np.uint8))["counts"]
+
+
+@settings(max_examples=150)
+@given(masks, st.booleans())
+def test_polygons_fill_back_to_the_mask(mask, inverted):
+    mask = mask ^ inverted
+    filled = np.zeros(mask.shape, np.uint8)
+    for polygon in yolo.polygons(mask):
+        assert len(polygon) >= 4
+        assert np.ptp(polygon, axis=0).all()
+        cv2.fillPoly(filled, [(polygon.round(6) * mask.shape[::-1]).astype(np.int32)], 1)
+    assert np.array_equal(filled, mask)
+
+
+def test_ultralytics_loads_the_masks(dataset, rows, tmp_path):
+    run(dataset, "yolo", tmp_path / "out")
+    script = """
+import json, pathlib
+import ultralytics.data.utils
+from ultralytics.cfg import get_cfg
+from ultralytics.data.dataset import YOLODataset
+from ultralytics.data.utils import check_det_dataset
+ultralytics.data.utils.check_font = print  # It would download a font for plots, even when offline.
+data, found = check_det_dataset("out/data.yaml", autodownload=False), {}
+settings = get_cfg(overrides={"mask_ratio": 1, "overlap_mask": False})
+for side in ("train", "val"):
+    loaded = YOLODataset(data[side], data=data, task="segment", imgsz=64, augment=False, hyp=settings)
+    for item in map(loaded.__getitem__, range(len(loaded))):
+        names = sorted({data["names"][int(number)] for number in item["cls"]})
+        found[pathlib.Path(item["im_file"]).stem.split("-", 1)[1]] = names, item["masks"].any(0).tolist()
+pathlib.Path("found.json").write_text(json.dumps(found))
+"""
+    switches = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | switches, check=True)
+    found = json.loads((tmp_path / "found.json").read_text())
+    assert found.keys() == rows.keys()
+    for name, (classes, mask) in found.items():
+        assert classes == sorted({rows[name]["defect_type"]} - {"good"})
+        # Ultralytics pads the picture to a square.
+        assert np.array_equal(np.array(mask)[16:48] * 255, rows[name]["mask"])
+
+
+def test_filters_choose_the_samples_and_keep_the_good_photos(dataset, rows, tmp_path):
+    run(dataset, "coco", tmp_path, "--category=bottle", "--defect-type=rim chip", "--min-change-score=0.4")
+    found = [rows[sample_id(file)] for file in pictures(tmp_path)]
+    assert sorted(row["change_score"] for row in found) == [0] * 5 + [0.4, 0.6, 0.8]
+    assert {row["category"] for row in found} == {"bottle"}
+
+
+def test_a_new_export_replaces_the_earlier_one_and_keeps_the_users_files(dataset, tmp_path):
+    out, outside = tmp_path / "out", tmp_path / "outside.txt"
+    run(dataset, "mvtec", out)
+    for file in (out / "bottle" / "best.pt", outside):
+        file.write_text("mine")
+    listing = json.loads((out / "mirage-export.json").read_text())
+    listing["files"] += ["../outside.txt", str(outside)]
+    (out / "mirage-export.json").write_text(json.dumps(listing))
+    assert run(dataset, "coco", out).exit_code == 0
+    assert len(pictures(out)) == 30
+    assert [file.name for file in (out / "bottle").iterdir()] == ["best.pt"]
+    assert outside.exists()
+    (out / "data.yaml").write_text("mine")
+    assert "data.yaml is not from an export" in run(dataset, "yolo", out).output
+    assert (out / "annotations").is_dir()
+
+
+def test_a_folder_that_is_not_an_export_is_left_alone(dataset, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    for out in (tmp_path, dataset):
+        result = run(dataset, "coco", out)
+        assert (result.exit_code, "not an earlier export" in result.output) == (1, True)
+    assert [file.name for file in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_no_match_and_a_damaged_shard_are_errors(dataset, tmp_path):
+    assert "nothing to export" in run(dataset, "yolo", tmp_path / "out", "--min-change-score=2").output
+    folder = make_dataset(tmp_path / "ds")
+    (folder / read_manifest(folder).files[0]).write_bytes(b"not parquet")
+    assert "parquet is damaged" in run(folder, "yolo", tmp_path / "out").output
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_side_that_cannot_be_filled_is_reported(tmp_path):
+    result = run(make_dataset(tmp_path / "ds", ["lone"], photos=1), "coco", tmp_path / "out")
+    assert "'lone' has no good photos for validation" in result.output
