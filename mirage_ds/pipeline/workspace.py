@@ -14,6 +14,12 @@ from mirage_ds.types import Heatmap, Mask, Pixels, Reason, Record, Sample
 _HEAT_LEVELS = 65535
 
 
+def picture_name(picture: np.ndarray) -> str:
+    content = hashlib.sha256(f"{picture.dtype} {picture.shape}".encode())
+    content.update(np.ascontiguousarray(picture).data)
+    return content.hexdigest()[:32]
+
+
 class Outcome(Record):
     """What became of one attempt, before any review. Pictures are names for `Workspace.picture`."""
 
@@ -28,6 +34,8 @@ class Outcome(Record):
     image: str | None = None
     """What is published. An attempt that has one, and so a mask, can be restored."""
     mask: str | None = None
+    scorer: str | None = None
+    """The CLIP model behind the sample's similarities."""
 
 
 class Decision(Record):
@@ -47,16 +55,15 @@ class Workspace:
 
     def put(self, picture: Pixels | Mask) -> str:
         """Store a picture under a name made from its content."""
-        return self._put_png(encode_png(picture))
+        name = picture_name(picture)
+        if not self.picture(name).exists():
+            write_atomic(self.picture(name), encode_png(picture))
+        return name
 
     def put_heatmap(self, heatmap: Heatmap) -> str:
         levels = np.rint(heatmap.clip(0, 1) * _HEAT_LEVELS).astype(np.uint16)
-        return self._put_png(cv2.imencode(".png", levels)[1].tobytes())
-
-    def _put_png(self, png: bytes) -> str:
-        name = hashlib.sha256(png).hexdigest()[:32]
-        if not self.picture(name).exists():
-            write_atomic(self.picture(name), png)
+        name = picture_name(levels)
+        write_atomic(self.picture(name), cv2.imencode(".png", levels)[1].tobytes())
         return name
 
     def pixels(self, name: str) -> Pixels:

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mirage_ds.cli.options import given, settings_options
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("import")
+@click.option("--images", metavar="DIR", type=_PATH, help="Defect images; a subfolder names a defect type.")
+@click.option("--masks", metavar="DIR", type=_PATH, help="Their masks, under the same names.")
+@click.option("--good", metavar="DIR", type=_PATH, help="The good photos that the images were made from.")
+@click.option("--tracking", metavar="CSV", type=_PATH, help="Instead: a MIRAGE generation_tracking.csv.")
+@click.option("--out", required=True, metavar="DIR", type=_PATH, help="The dataset folder.")
+@click.option("--generator", default="imported", metavar="NAME", help="For the editor column, such as GLASS.")
+@click.option("--category", multiple=True, metavar="NAME", help="Default: the folder above --images, or all.")
+@click.option("--clip", metavar="MODEL", help="Score and filter with this open_clip model. Default: none.")
+@settings_options(["masker", "clip_rule", "full_frame", "licence", "credit", "num_processes"])
+def command(
+    images: Path | None,
+    masks: Path | None,
+    good: Path | None,
+    tracking: Path | None,
+    out: Path,
+    generator: str,
+    **flags: Any,
+) -> None:
+    """Make a dataset from another generator's output."""
+    from rich.console import Console
+
+    from mirage_ds.cli.info import show
+    from mirage_ds.pipeline.importing import import_folders, import_tracking
+    from mirage_ds.settings import validate
+
+    settings = validate(given(flags))
+    if tracking and not (images or masks or good):
+        manifest = import_tracking(tracking, out, generator, settings)
+    elif images and masks and not tracking:
+        manifest = import_folders(images, masks, good, out, generator, settings)
+    else:
+        raise click.UsageError("Pass --images and --masks, or --tracking alone.")
+    show(manifest, Console())

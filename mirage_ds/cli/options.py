@@ -1,0 +1,35 @@
+"""Click options made from the fields of `Settings`, so that a flag means the same in every command."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import click
+
+from mirage_ds.settings import Settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def settings_options(names: Iterable[str]) -> Callable[[F], F]:
+    """A flag that is left out arrives as None. Values arrive as typed; `settings.validate` checks them."""
+
+    def decorate(function: F) -> F:
+        for name in reversed(list(names)):
+            function = _option(name)(function)
+        return function
+
+    return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value not in (None, ())}
+
+
+def _option(name: str) -> Callable[[F], F]:
+    field, flag = Settings.model_fields[name], name.replace("_", "-")
+    if field.annotation is bool:
+        return click.option(f"--{flag}/--no-{flag}", default=None, help=field.description)
+    default = f" Default: {field.default}." if field.default not in (None, ()) else ""
+    return click.option(
+        f"--{flag}", metavar=field.title, multiple=field.default == (), help=f"{field.description}{default}"
+    )

@@ -1,0 +1,15 @@
+from pathlib import Path
+
+import click
+
+from mirage_ds.cli.options import settings_options
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@settings_options(["repo", "public", "replace"])
+def command(folder: Path, repo: str | None, public: bool | None, replace: bool | None) -> None:
+    """Publish a finished build, with its review decisions."""
+    from mirage_ds.pipeline.build import publish
+
+    click.echo(f"Published: {publish(folder, repo, public=bool(public), replace=bool(replace))}")

@@ -1,0 +1,168 @@
+"""From settings and a source folder to one job a category. What can be refused early is refused here."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from mirage_ds.console import console, progress_bars
+from mirage_ds.defects.catalogue import read_catalogue
+from mirage_ds.editors.painter import Painter
+from mirage_ds.editors.prompts import check_template
+from mirage_ds.editors.registry import SERVICES, load_editor, loads_code
+from mirage_ds.errors import MirageError, unknown
+from mirage_ds.masks.registry import check_masker
+from mirage_ds.pipeline.intake import former_name, select, take_in, take_roi
+from mirage_ds.pipeline.job import EXACT, Job
+from mirage_ds.pipeline.state import CategoryState, Memory, load_states
+from mirage_ds.pipeline.workspace import Workspace
+from mirage_ds.providers.options import Options
+from mirage_ds.providers.service import Editor
+from mirage_ds.settings import Design, Settings, validate
+from mirage_ds.sources.discover import Photo as File
+from mirage_ds.sources.discover import Source
+from mirage_ds.sources.folders import some
+
+_PER_KIND_OF_EDITOR = ("defects", "vlm", "prompt", "masker", "threshold", "clip")
+
+
+class Preparation:
+    def __init__(self, settings: Settings, out: Path, memory: Memory) -> None:
+        self._settings, self._memory, self._workspace = settings, memory, Workspace(out)
+        self._states = load_states(out, "started")
+        self._decisions = self._workspace.decisions()
+        self._editor, self._catalogue = cache(load_editor), cache(read_catalogue)
+        self._inherited: dict[str, None] = {}
+
+    def jobs(self, source: Source | None) -> list[Job]:
+        """Without a source, the categories go on with the photos that they have."""
+        files = self._files(source) if source else dict.fromkeys(self._states)
+        chosen = select(files, self._settings.category)
+        jobs = [self._job(name, source) for name in chosen]
+        if self._inherited:
+            console.print(f"As in the last build: {' '.join(self._inherited)} (--defaults forgets these).")
+        store = None if self._settings.dry_run else self._workspace
+        with progress_bars() as bars:
+            bar = bars.add_task("Reading photos", total=sum(len(each or ()) for each in chosen.values()))
+            for job in jobs:
+                if photos := chosen[job.name]:
+                    originals = take_in(job.state, photos, store, lambda: bars.advance(bar))
+                    job.originals = {} if store else originals
+                job.roi = take_roi(job.state, self._workspace, store=bool(store))
+        return jobs
+
+    def _files(self, source: Source) -> dict[str, list[File] | None]:
+        if source.left_out:
+            console.print(f"Left out, as they may show defects: {some(source.left_out)}.")
+        absent = {name: state for name, state in self._states.items() if name not in source.categories}
+        files: dict[str, list[File] | None] = {}
+        for name, photos in source.categories.items():
+            if name not in self._states and (former := former_name(photos, absent.values())):
+                console.print(f"{name!r} holds the photos of the category {former!r}, which keeps its name.")
+                name = absent.pop(former).name
+            files[name] = photos
+        return files
+
+    def _job(self, name: str, source: Source | None) -> Job:
+        state = self._states.get(name) or CategoryState(name=name)
+        if source and (terms := source.terms.get(name)):
+            state.licence, state.credit = terms.licence, terms.credit
+        if state.imported is not None:
+            if source:
+                raise MirageError(f"The category {name!r} was imported. Build it into another --out.")
+            state.design = _design(state.design.model_dump() | self._settings.given_design())
+            editor = None
+        else:
+            editor = self._configure(state, state if name in self._states else self._memory)
+            self._choose_defects(state, editor)
+        job = Job(state, self._workspace, self._decisions, editor)
+        check_masking(job)
+        return job
+
+    def _configure(self, state: CategoryState, last: CategoryState | Memory) -> Editor | Painter:
+        """Options that were left out keep their last value, unless they belonged to another editor."""
+        given = self._settings.given_design()
+        kept = {} if self._settings.defaults else last.design.model_dump(exclude_defaults=True)
+        spec = given.get("editor") or kept.get("editor") or Design().editor
+        if loads_code(spec) and "editor" not in given:
+            raise MirageError(f"This dataset's editor runs your own code. Name it again: --editor {spec}")
+        if spec != last.design.editor:
+            kept.pop("price", None)
+        editor = self._editor(spec, options_of(_design(kept | given), self._settings.timeout))
+        paints = isinstance(editor, Painter)
+        stale = list(_PER_KIND_OF_EDITOR) if paints != last.paints else []
+        stale += ["threshold"] if given.get("masker", last.design.masker) != last.design.masker else []
+        stale += ["defects"] if "vlm" in given else ["vlm"] if "defects" in given else []
+        kept = {name: value for name, value in kept.items() if name not in {*stale, *given}}
+        self._inherited |= dict.fromkeys(_as_flag(name, value) for name, value in kept.items())
+        design = _design(kept | given)
+        if design.prompt:
+            check_template(design.prompt)
+        if design.defects != state.design.defects or paints != state.paints:
+            state.defects = ()
+        if design.roi != state.design.roi:
+            state.roi = None
+        state.design, state.editor, state.paints = design, editor.name, paints
+        return editor
+
+    def _choose_defects(self, state: CategoryState, editor: Editor | Painter) -> None:
+        """Leaves `state.defects` empty where a VLM has yet to propose them."""
+        design = state.design
+        catalogue = None
+        # A catalogue that has gone missing since the last build lives on in the state.
+        if design.defects and (design.defects.exists() or not state.defects or self._settings.defects):
+            catalogue = self._catalogue(design.defects)
+        if catalogue and state.name in catalogue.defects:
+            state.defects, state.defects_by, state.proposer = (
+                catalogue.defects[state.name],
+                catalogue.author,
+                "",
+            )
+        elif catalogue and not design.vlm:
+            problem = unknown("category", state.name, catalogue.defects)
+            raise MirageError(f"{design.defects} has no defects for a category of the source. {problem}")
+        elif design.defects and not catalogue:
+            pass
+        elif isinstance(editor, Painter) and not design.vlm:
+            state.defects, state.defects_by, state.proposer = editor.defects, "", ""
+        else:
+            provider = design.editor.partition(":")[0]
+            vlm = design.vlm or state.proposer or (provider if provider in SERVICES else None)
+            if vlm is None:
+                raise MirageError(f"--editor {design.editor} needs defects: pass --defects FILE or --vlm V.")
+            if vlm != state.proposer:
+                state.defects, state.proposer = (), vlm
+        check_paintable(state, editor)
+
+
+def options_of(design: Design, timeout: float, *, vlm: bool = False) -> Options:
+    return Options(design.vlm_price if vlm else design.price, design.base_url, timeout)
+
+
+def check_masking(job: Job) -> None:
+    if job.masker != EXACT:
+        check_masker(job.masker)
+    elif not job.state.paints:
+        raise MirageError(
+            f"--masker exact needs an editor that knows its mask, and {job.state.editor} does not."
+        )
+
+
+def check_paintable(state: CategoryState, editor: Editor | Painter | None) -> None:
+    if not isinstance(editor, Painter):
+        return
+    if refused := [repr(defect.name) for defect in state.defects if not editor.can_paint(defect)]:
+        kinds = ", ".join(defect.name for defect in editor.defects)
+        raise MirageError(
+            f"The {editor.name} editor cannot paint these defects of {state.name!r}: {some(refused)}. "
+            f"Its kinds are: {kinds}. Put one of those in each defect's keywords, remove the defect from the "
+            "catalogue, or use an image model such as --editor gemini."
+        )
+
+
+def _design(options: dict[str, Any]) -> Design:
+    return Design(**validate(options).given_design())
+
+
+def _as_flag(name: str, value: object) -> str:
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is True or name in ("prompt", "credit", "base_url") else f"{flag} {value}"
