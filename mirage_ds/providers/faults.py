@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mirage_ds.providers.keys import scrub, scrub_json
+from mirage_ds.providers.keys import scrub
 from mirage_ds.providers.service import Fatal, Transient
+from mirage_ds.types import Reason
 
 # Gemini's ordinary rate limit also says "check your plan and billing details", so "billing" alone is no sign.
 _NO_CREDIT = re.compile(
@@ -18,7 +19,7 @@ _DAILY_QUOTA = re.compile(r"per[ _]?day")
 _BAD_KEY = re.compile(r"api[ _]key")
 _NO_MODEL = re.compile(r"model_not_found|\bmodel\b.{0,80}(not exist|not found|no longer|deprecated|retired)")
 _RETRY_INFO = re.compile(r'"retrydelay": "(\d+(?:\.\d+)?)s"')
-BLOCKED = re.compile(r"moderation_blocked|content_policy_violation|content_filter|safety system")
+_BLOCKED = re.compile(r"moderation_blocked|content_policy_violation|content_filter|safety system")
 _BAD_PICTURE = re.compile(r"unable to process input image|invalid_image")
 
 # A time-out or a gateway gave up on a request that the model may have finished.
@@ -51,22 +52,26 @@ class Failure:
 class Refused(Fatal):
     """The provider refuses this picture or prompt, and may take others."""
 
+    def __init__(self, message: str, reason: Reason) -> None:
+        super().__init__(message)
+        self.reason = reason
+
 
 class NotFound(Fatal):
     """The server has no such model or job."""
 
 
 def from_status(failure: Failure, context: Context) -> Transient | Fatal:
-    status, body = failure.status, json.dumps(scrub_json(failure.body))
-    text = body.lower()
-    said = f"{context.host} answered {status}: {brief(_message(failure.body))}"
+    status, text = failure.status, json.dumps(failure.body).lower()
+    message = brief(_message(failure.body))
+    said = f"{context.host} answered {status}: {message}"
     if status < 500 and (cause := _lasting_cause(status, text, context)):
         return (NotFound if status == 404 else Fatal)(f"{cause} ({said})")
     if status >= 500 or status in (*_MAYBE_DONE, *_OVERLOADED, 409):
         delay = _delay(text, failure.headers)
         return Transient(said, billed=status in _MAYBE_DONE, delay=delay, throttled=status in _OVERLOADED)
-    if BLOCKED.search(text) or _BAD_PICTURE.search(text):
-        return Refused(body)
+    if _BLOCKED.search(text) or _BAD_PICTURE.search(text):
+        return Refused(message, Reason.BLOCKED if _BLOCKED.search(text) else Reason.NO_IMAGE)
     return Fatal(f"{context.name} does not take this request. Try another {context.option}. ({said})")
 
 
@@ -86,7 +91,7 @@ def _lasting_cause(status: int, text: str, context: Context) -> str | None:
             f"{context.host} does not serve {name}: the model is retired or unknown there. "
             f"Choose another with {option}. {context.alternatives}"
         )
-    if status == 401 or _BAD_KEY.search(text) or (status == 403 and not BLOCKED.search(text)):
+    if status == 401 or _BAD_KEY.search(text) or (status == 403 and not _BLOCKED.search(text)):
         return f"The key was refused for {name}. Check {context.credentials}."
     return None
 

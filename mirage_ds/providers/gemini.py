@@ -1,6 +1,5 @@
 """Gemini's generateContent, with an API key or on Vertex AI."""
 
-import json
 import os
 from typing import Any
 
@@ -141,7 +140,7 @@ class Gemini(Hosted):
 
 
 def is_restricted(raw: bytes) -> bool:
-    return f'"finishReason": {json.dumps(ACCOUNT_RESTRICTED)}'.encode() in raw
+    return f'"finishReason": "{ACCOUNT_RESTRICTED}"'.encode() in raw
 
 
 def final_parts(reply: Json) -> list[Json]:

@@ -1,7 +1,9 @@
 """What every model behind an HTTP API shares: its price, single attempts, and replies that hold no key."""
 
 import base64
+import errno
 import json
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -12,7 +14,7 @@ import numpy as np
 
 from mirage_ds.errors import MirageError
 from mirage_ds.providers import faults
-from mirage_ds.providers.keys import scrub_json
+from mirage_ds.providers.keys import HIDDEN, scrub_json
 from mirage_ds.providers.models import EDITOR, Role, Usage, find_model, known_models
 from mirage_ds.providers.options import Options
 from mirage_ds.providers.service import Answer, Fatal, Request, Transient
@@ -75,13 +77,20 @@ class Hosted(ABC):
 
     def connect(self) -> None:
         with self._connecting:
-            self._client = self._client or self._make_client()
+            try:
+                self._client = self._client or self._make_client()
+                return
+            except MirageError:
+                raise
+            except Exception as error:
+                cause = faults.brief(f"{type(error).__name__}: {error}")
+        raise MirageError(f"Cannot set up {self.name} ({cause}). Check the proxy and certificate variables.")
 
     def send(self, request: Request) -> bytes:
         try:
             body = self.attempt(lambda: self._post(request))
         except faults.Refused as refusal:
-            return storable({"refused": str(refusal)})
+            return storable({"refused": str(refusal), "reason": refusal.reason})
         try:
             reply = json.loads(body)
         except ValueError:
@@ -96,9 +105,9 @@ class Hosted(ABC):
         self.connect()
         try:
             return call()
-        except (MirageError, OSError):
-            raise
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
             fault = self._fault(error)
         # Raised out here so that it has no link to the SDK's exception, which may quote the key.
         raise fault
@@ -112,13 +121,12 @@ class Hosted(ABC):
         usage, model = None, self.name
         try:
             reply = json.loads(raw)
-            if refusal := reply.get("refused"):
+            if "refused" in reply:
                 usage = Usage(0)
-                blocked = faults.BLOCKED.search(refusal.lower())
-                raise Rejected(Reason.BLOCKED if blocked else Reason.NO_IMAGE, refusal)
-            if version := reply.get("modelVersion") or reply.get("model"):
+                raise Rejected(Reason(reply["reason"]), str(reply["refused"]))
+            if (version := reply.get("modelVersion") or reply.get("model")) and HIDDEN not in str(version):
                 # Local servers answer with the path of their weights, which is not for a dataset's card.
-                model = f"{self.provider}:{faults.brief(str(version)).replace(chr(92), '/').split('/')[-1]}"
+                model = f"{self.provider}:" + re.split(r"[/\\]", faults.brief(str(version)).rstrip("/"))[-1]
             usage = self._readable_usage(reply)
             content = self._content(reply)
             if self.role is EDITOR:

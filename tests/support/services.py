@@ -15,7 +15,7 @@ import select
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -328,3 +328,12 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _model(path):
     return re.search(r"models/(.+):", path)[1]
+
+
+@contextmanager
+def serving(monkeypatch, **settings):
+    """A stand-in that this process's clients are pointed at."""
+    with StandIn(**settings) as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
