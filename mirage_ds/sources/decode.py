@@ -141,4 +141,4 @@ def split_alpha(samples: Samples) -> tuple[Samples, NDArray[np.float32] | None]:
     colours, alpha = samples[..., :-1], samples[..., -1:]
     if alpha.min() == alpha.max():
         return colours, None
-    return colours, alpha / np.float32(np.iinfo(alpha.dtype).max)
+    return colours, np.divide(alpha, np.iinfo(alpha.dtype).max, dtype=np.float32)

@@ -38,7 +38,8 @@ class Findings:
         if self._took_visa(folder):
             return
         children = [(child, _role(child)) for child in folder.folders]
-        children = [(child, kind) for child, kind in children if not child.alias or kind is Kind.GOOD]
+        # A second name for a folder adds nothing, unless it says what the folder is for.
+        children = [(it, kind) for it, kind in children if not it.alias or kind in (Kind.GOOD, Kind.TRAIN)]
         kinds = {kind for _, kind in children}
         if _has_train_good(folder):
             place = replace(place, category=folder.path, settled=True)

@@ -13,12 +13,14 @@ from typing import Any
 from mirage_ds.errors import MirageError
 
 MAX_TOML_BYTES = 2 * 2**20
-MAX_CSV_BYTES = 64 * 2**20
-MAX_CSV_ROWS = 500_000
+MAX_CSV_BYTES = 32 * 2**20
+MAX_CSV_ROWS = 200_000
 _HEADER_WITHIN = 30
 _DELIMITERS = ",;\t|"
 # "data\train" is valid TOML, but its \t is a tab: the file would be read without a word, and wrongly.
 _ESCAPED_PATH = re.compile(r'^[ \t]*[\w-]+[ \t]*=[ \t]*"(?:[A-Za-z]:|[\w.~/-]+)\\[btnfr]', re.MULTILINE)
+# tomllib takes quadratic time and memory over the parts of a dotted key.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){100}""")
 _BACKSLASH_HINT = (
     "Between double quotes a backslash starts an escape. "
     "Write a Windows path in single quotes ('C:\\photos') or with forward slashes."
@@ -37,6 +39,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     if escaped := _ESCAPED_PATH.search(text):
         line = text.count("\n", 0, escaped.start()) + 1
         raise MirageError(f"{path}, line {line}: {_BACKSLASH_HINT}")
+    if _ENDLESS_KEY.search(text):
+        raise MirageError(f"{path} has a key of over 100 dotted parts, the limit. Is it the right file?")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

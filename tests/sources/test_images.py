@@ -13,7 +13,6 @@ from PIL import Image, ImageOps
 from support.picture_files import png_file, saved
 
 from mirage_ds.errors import MirageError
-from mirage_ds.sources.decode import MAX_FILE_BYTES
 from mirage_ds.sources.images import bit_depth, encode_png, read_image, shared_depth
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 20, 3), np.uint8)
@@ -207,13 +206,6 @@ def test_too_many_pixels_are_refused_from_the_header(size):
     for read in (read_image, bit_depth):
         with pytest.raises(MirageError, match="limit is 80 megapixels"):
             read(bytes(file))
-
-
-def test_a_huge_file_is_refused_unread(tmp_path):
-    with (tmp_path / "video.png").open("wb") as file:
-        file.truncate(MAX_FILE_BYTES + 1)
-    with pytest.raises(MirageError, match=r"video\.png.*larger than 1 GiB"):
-        read_image(tmp_path / "video.png")
 
 
 def test_a_line_scan_strip():

@@ -83,7 +83,9 @@ def test_toml_as_notepad_saves_it(file):
         ("editor = “gemini”", "straight quotes"),
         ("push = True", "line 1.*lower case"),
         ("a = " + "[" * 5000, "not valid TOML"),
+        ("a" + ".a" * 5000 + " = 1", "100 dotted parts"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_bad_toml_says_how_to_mend_it(file, text, message):
     with pytest.raises(MirageError, match=message):
