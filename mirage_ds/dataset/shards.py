@@ -14,7 +14,7 @@ from mirage_ds.files import replacing
 from mirage_ds.types import Row
 
 SHARD_BYTES = 256 << 20
-GROUP_BYTES = 16 << 20
+GROUP_BYTES = 8 << 20
 """The Hub's viewer refuses row groups over 300 MB, and a streaming reader holds a whole one."""
 GROUP_ROWS = 100
 

@@ -90,10 +90,16 @@ def test_mvtec_trains_on_good_photos_and_its_masks_pair_by_sort_order(dataset, r
     root = tmp_path / "bottle"
     assert [folder.name for folder in (root / "train").iterdir()] == ["good"]
     assert {"good", "rim_chip"} < {folder.name for folder in (root / "test").iterdir()}
-    for images, truth, count in (("test", "ground_truth", 2), ("train_defects", "train_masks", 8)):
-        defects = sorted(file for file in (root / images).glob("*/*") if file.parent.name != "good")
+    # anomalib fails on any other folder of defects inside a category.
+    assert {folder.name for folder in root.iterdir()} == {"train", "test", "ground_truth"}
+    beside = tmp_path / "train_defects" / "bottle"
+    for images, truth, count in (
+        (root / "test", root / "ground_truth", 2),
+        (beside / "images", beside / "masks", 8),
+    ):
+        defects = sorted(file for file in images.glob("*/*") if file.parent.name != "good")
         assert len(defects) == count
-        for image, mask in zip(defects, sorted((root / truth).glob("*/*")), strict=True):
+        for image, mask in zip(defects, sorted(truth.glob("*/*")), strict=True):
             assert np.array_equal(Image.open(mask), rows[sample_id(image)]["mask"])
 
 

@@ -1,7 +1,7 @@
 """The MVTec AD tree.
 
-Its readers take all of `train/` for defect-free and pair all of `ground_truth/` with `test/`, so the training
-side's defects lie beside them, in `train_defects/` and `train_masks/`.
+It has no place for defects to train on, and anomalib refuses a category with any defect outside `test/`. So
+the training side's samples lie in a folder of their own, beside the categories.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,17 +11,21 @@ from mirage_ds.dataset.exports.item import Item, put
 from mirage_ds.files import digest, safe_name
 from mirage_ds.types import GOOD
 
+_TRAIN_DEFECTS = "train_defects"
+
 
 def write(folder: Path, items: Iterable[Item], classes: Sequence[str]) -> None:
-    categories: dict[str, str] = {}
+    # No category has the empty name, so this only reserves the folder.
+    categories = {"": _TRAIN_DEFECTS}
     defects = {GOOD: GOOD}
     for item in items:
-        root = folder / _folder(item.category, categories)
-        defect = _folder(item.defect_type, defects)
-        images = "test" if item.held_out else "train" if item.good else "train_defects"
+        category, defect = _folder(item.category, categories), _folder(item.defect_type, defects)
+        if item.held_out or item.good:
+            root, images, masks = folder / category, "test" if item.held_out else "train", "ground_truth"
+        else:
+            root, images, masks = folder / _TRAIN_DEFECTS / category, "images", "masks"
         put(root / images / defect / f"{item.stem}.png", item.image)
         if not item.good:
-            masks = "ground_truth" if item.held_out else "train_masks"
             put(root / masks / defect / f"{item.stem}_mask.png", item.mask)
 
 
