@@ -60,7 +60,7 @@ def _window(focus: Mask, size: Size, rng: np.random.Generator) -> Box:
     per_row = focus.sum(axis=1)
     y = int(rng.choice(len(per_row), p=per_row / per_row.sum()))
     x = int(rng.choice(np.flatnonzero(focus[y])))
-    return _start(focus.any(axis=0), x, size[0]), _start(per_row > 0, y, size[1]), *size
+    return _start(focus.max(axis=0), x, size[0]), _start(per_row > 0, y, size[1]), *size
 
 
 def _start(occupied: np.ndarray, point: int, length: int) -> int:

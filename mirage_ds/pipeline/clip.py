@@ -76,10 +76,10 @@ class OpenClip:
             edits = self._embed([item.image for item in items], self._encode_images)
         return [
             Similarities(
-                edited_defect=edit @ texts[defect],
-                edited_normal=edit @ texts[normal],
-                source_defect=sources[key] @ texts[defect],
-                source_normal=sources[key] @ texts[normal],
+                edited_defect=float(edit @ texts[defect]),
+                edited_normal=float(edit @ texts[normal]),
+                source_defect=float(sources[key] @ texts[defect]),
+                source_normal=float(sources[key] @ texts[normal]),
             )
             for edit, key, (defect, normal) in zip(edits, keys, prompts, strict=True)
         ]
