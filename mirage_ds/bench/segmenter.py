@@ -62,7 +62,7 @@ def train(
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     accelerator = Accelerator()
-    network = _unet(protocol, pretrained=True).to(accelerator.device, memory_format=torch.channels_last)
+    network = _unet(protocol, pretrained=True).to(memory_format=torch.channels_last).to(accelerator.device)
     optimizer = torch.optim.AdamW(network.parameters(), protocol.learning_rate, fused=True)
     schedule = (
         torch.optim.lr_scheduler.OneCycleLR(optimizer, protocol.learning_rate, total_steps=protocol.steps)

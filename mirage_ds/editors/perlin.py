@@ -59,7 +59,8 @@ def _random_texture(rng: Generator) -> Image.Image:
     side = int(rng.integers(64, whole.width))
     left, top = rng.integers(whole.width - side, size=2).tolist()
     grey = whole.crop((left, top, left + side, top + side)).resize((_SIDE, _SIDE))
-    picture = ImageOps.colorize(grey, *map(tuple, rng.integers([[0], [96]], [[160], [256]], (2, 3)).tolist()))
+    dark, light = rng.integers([[0], [96]], [[160], [256]], (2, 3)).tolist()
+    picture = ImageOps.colorize(grey, tuple(dark), tuple(light))
     augmentations = [
         lambda p: ImageEnhance.Contrast(p).enhance(rng.uniform(0.5, 2)),
         lambda p: ImageEnhance.Brightness(p).enhance(rng.uniform(0.7, 1.3)),

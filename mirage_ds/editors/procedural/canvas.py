@@ -107,7 +107,7 @@ class Canvas:
         """Less light below 0, more above. Some of the gain is a reflection, which shows on black too."""
         factor = channels(np.maximum(1 + amount, 0.05))
         self.keep *= factor
-        self.add = self.add * factor + channels(np.maximum(amount, 0) * (0.15 * self.white))
+        self.add = self.add * factor + channels(np.maximum(amount, 0) * (10 + 0.1 * self.white))
 
     def slope(self, height: Field) -> Field:
         """How much a relief faces the light, scaled so that its steepest part is 1 or -1."""

@@ -66,7 +66,7 @@ def _broken_face(canvas: Canvas, rng: Generator, face: Field) -> None:
     ridges = np.abs(noise(canvas, rng, 0.5 * size, 2))
     relief = canvas.slope(ridges) + 0.2 * ripples + 0.25 * noise(canvas, rng, 0.6 * size, 4)
     grit = log_uniform(rng, 0.015, 0.09) * noise(canvas, rng, 1.8 * canvas.hair, 2)
-    canvas.cover(face, colour, np.exp(log_uniform(rng, 0.12, 0.7) * relief + grit))
+    canvas.cover(face, colour, np.exp(log_uniform(rng, 0.18, 0.8) * relief + grit))
     canvas.shade(rng.uniform(0.1, 0.5) * canvas.slope(-blur(face, canvas.hair)) * face)
     if rng.random() < 0.5 and face.max() > 0.5:
         # A few facets mirror the lamp.
@@ -88,20 +88,20 @@ def wear(canvas: Canvas, rng: Generator) -> None:
         )
         patch = shapes.roughen(canvas, rng, patch, 0.025 * canvas.radius)
     else:
-        patch = ramp(blob(canvas, rng, rng.uniform(0.04, 0.2), log_uniform(rng, 1, 2.5), angle), 0.04)
+        patch = ramp(blob(canvas, rng, rng.uniform(0.04, 0.2), log_uniform(rng, 1.5, 3), angle), 0.04)
+    edge = np.abs(canvas.slope(blur(patch, canvas.hair))) * canvas.product
     patch *= canvas.product
-    reach = canvas.radius * log_uniform(rng, 0.15, 0.6)
+    reach = canvas.radius * log_uniform(rng, 0.1, 0.5)
     smooth = blur(canvas.photo * channels(patch), reach) / channels(blur(patch, reach) + 1e-4)
-    tone = rng.uniform(0.5, 0.85) if rng.random() < 0.55 else rng.uniform(1.1, 1.5)
-    marks = log_uniform(rng, 0.01, 0.06) * shapes.streaks(
-        canvas, rng, angle, 0.3 * canvas.radius, canvas.hair
+    tone = log_uniform(rng, 1.1, 1.7) ** (-1) ** int(rng.integers(2))
+    marks = shapes.streaks(canvas, rng, angle, 0.3 * canvas.radius, canvas.hair) * log_uniform(
+        rng, 0.01, 0.05
     )
-    cloud = log_uniform(rng, 0.02, 0.08) * noise(canvas, rng, 0.4 * canvas.radius, 4)
-    canvas.cover(
-        patch * rng.uniform(0.8, 1),
-        smooth,
-        tone * (1 + marks + cloud + 0.025 * noise(canvas, rng, canvas.hair, 1)),
-    )
+    cloud = noise(canvas, rng, 0.4 * canvas.radius, 4) * log_uniform(rng, 0.02, 0.1)
+    grit = noise(canvas, rng, canvas.hair, 1) * log_uniform(rng, 0.01, 0.04)
+    canvas.cover(patch * rng.uniform(0.75, 1), smooth, tone * (1 + marks + cloud + grit))
+    if rng.random() < 0.5:  # Where a whole layer has gone, its edge casts a line of shadow.
+        canvas.shade(-edge * rng.uniform(0.1, 0.35))
 
 
 def bend(canvas: Canvas, rng: Generator) -> None:
@@ -112,5 +112,5 @@ def bend(canvas: Canvas, rng: Generator) -> None:
     push = heading(angle) * canvas.radius * rng.uniform(0.25, 0.45)
     canvas.flow = np.dstack([grip * float(push[0]), grip * float(push[1])])
     along, _ = canvas.axes(angle)
-    crease = np.tanh(6 * along) * grip * canvas.warped(canvas.product)
-    canvas.shade(crease * (rng.uniform(0.15, 0.45) * (-1) ** int(rng.integers(2))))
+    crease = np.tanh(25 * along) * grip * canvas.warped(canvas.product)
+    canvas.shade(crease * (rng.uniform(0.1, 0.3) * (-1) ** int(rng.integers(2))))

@@ -19,8 +19,8 @@ def foreign_colour(canvas: Canvas, rng: Generator, place: Field) -> Colour:
             rng.choice(3, p=[0.35, 0.45, 0.2])
         ]
         hue = (hue / hue.max()) ** rng.uniform(0.4, 1.3)
-        colour = canvas.colour(hue * canvas.white * log_uniform(rng, 0.1, 1))
-        if np.abs(colour - surface).max() > 0.08 * canvas.white:
+        colour = canvas.colour(hue * canvas.white * rng.uniform(0.3, 1) ** 2)
+        if np.abs(colour - surface).max() > 0.1 * canvas.white:
             break
     return colour
 

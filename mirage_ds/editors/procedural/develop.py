@@ -10,6 +10,8 @@ from mirage_ds.types import Mask, Pixels
 FAINTEST = 3.0
 """A change of fewer levels is neither painted nor labelled."""
 _TILE = 192
+_STRONGEST_GRAIN = 25
+"""Anything rougher is the product's texture, which a covering hides."""
 
 
 def soften(canvas: Canvas, sigma: float) -> None:
@@ -27,7 +29,7 @@ def visible_change(canvas: Canvas) -> tuple[Mask, float]:
     if not changed.size:
         return change > FAINTEST, 0.0
     strength = float(np.percentile(changed[:: 1 + changed.size // 2000], 75))
-    seen = change > np.clip(0.2 * strength, FAINTEST, 4 * FAINTEST)
+    seen = change > np.clip(0.12 * strength, FAINTEST, 2.5 * FAINTEST)
     # Where new matter happens to match the old texture, the eye still sees one patch.
     replaced = canvas.keep[..., 1] < 0.5
     if canvas.flow is not None:
@@ -59,7 +61,7 @@ def _grain(window: Pixels, rng: Generator) -> np.ndarray:
     tile = blur(rng.standard_normal(grey.shape, np.float32), 0.5)
     exposed = (grey > 0) & (grey < 255)  # Clipped pixels have lost their noise.
     if exposed.any():
-        tile *= _roughness(grey, exposed) / (_roughness(tile, exposed) + 1e-6)
+        tile *= min(_roughness(grey, exposed) / (_roughness(tile, exposed) + 1e-6), _STRONGEST_GRAIN)
     return cv2.copyMakeBorder(tile, 0, height - len(tile), 0, width - tile.shape[1], cv2.BORDER_WRAP)
 
 

@@ -20,6 +20,8 @@ from mirage_ds.types import Defect, Pixels, Reason, Rejected
 _TRIES = 16
 _MOST_MARKS = 24
 _LEAST_RADIUS = 2.0
+_ALWAYS_VISIBLE = 60
+"""A change of this many levels shows on any pattern."""
 
 
 class Procedural:
@@ -80,7 +82,7 @@ def _add_mark(
             continue
         canvas, window = scene.canvas(painting.image, point, radius, pigment, rng)
         kind.draw(canvas, rng)
-        soften(canvas, 0.75 * scene.study.blur * canvas.radius / radius)
+        soften(canvas, scene.study.blur * canvas.radius / radius)
         seen, strength = visible_change(canvas)
         pixels = painting.image[window]
         mask = resize_mask(seen, pixels.shape)
@@ -104,4 +106,4 @@ def _add_mark(
 def _least_strength(variation: float, share: float) -> float:
     """A speck must stand well clear of what good parts do; a large patch is seen at less."""
     margin = variation * float(np.interp(share, [0.001, 0.03], [2.5, 1]))
-    return max(2.5 * FAINTEST, variation + min(margin, 25))
+    return float(np.clip(variation + min(margin, 25), 2.5 * FAINTEST, _ALWAYS_VISIBLE))

@@ -74,8 +74,8 @@ KINDS = (
         "The material is torn into loose strands that splay out.",
         r"fray(ed|ing)?|splay(ed)?|fuzz(y)?|unravel\w*|(bent|flared) bristle",
         lines.fray,
-        (0.1, 0.45),
-        ("outline", "outline", "surface"),
+        (0.16, 0.5),
+        ("outline", "edges"),
         overhang=0.55,
     ),
     Kind(
@@ -83,7 +83,7 @@ KINDS = (
         "A flake has broken away and left a rough, faceted face.",
         r"fractur(e|ed)|broken|break(age)?|spall\w*|shatter\w*|flak(ed|ing)",
         damage.fracture,
-        (0.12, 0.6),
+        (0.18, 0.65),
         ("edges", "edges", "surface"),
     ),
     Kind(
@@ -91,7 +91,7 @@ KINDS = (
         "A dark pit or puncture opens in the surface.",
         r"(pin|blow|worm)?hole|pit(ted|ting)?|punctur(e|ed)|pore|porosity|void|cavity|poke|perforation",
         damage.hole,
-        (0.015, 0.11),
+        (0.006, 0.12),
     ),
     Kind(
         "dent",
@@ -105,8 +105,8 @@ KINDS = (
         "Part of the product is bent or pushed out of place.",
         r"ben[dt]|warp(ed|ing|age)?|deform\w*|displace(d|ment)|squeez(e|ed)|kink(ed)?|distort\w*|crushed",
         damage.bend,
-        (0.1, 0.3),
-        ("outline", "edges"),
+        (0.14, 0.34),
+        ("outline", "edges", "edges"),
         overhang=0.55,
     ),
     Kind(
@@ -114,7 +114,7 @@ KINDS = (
         "A patch has lost its finish and is rubbed smooth.",
         r"wear|worn|abra(sion|ded)|scuff(ed|ing)?|rub(bed)?|(missing|peeled) (coating|paint|plating)",
         damage.wear,
-        (0.15, 0.65),
+        (0.18, 0.65),
     ),
     Kind(
         "fibre",
@@ -143,7 +143,7 @@ KINDS = (
         "Glue, oil or paste has run over a face of the product.",
         r"residue|glue|adhesive|oil|grease|liquid|spill|puddle|smear|drop(let)?",
         deposits.residue,
-        (0.12, 0.55),
+        (0.18, 0.6),
     ),
     Kind(
         "contamination",

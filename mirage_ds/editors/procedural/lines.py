@@ -23,7 +23,7 @@ def scratch(canvas: Canvas, rng: Generator) -> None:
     groove *= canvas.product
     bite = groove * np.clip(0.85 + 0.2 * noise(canvas, rng, 4 * width, 2), 0.3, 1)
     if rng.random() < (0.8 if canvas.mean(groove).mean() < 0.7 * canvas.white else 0.15):
-        canvas.cover(bite * rng.uniform(0.25, 0.8), canvas.colour([canvas.white] * 3))
+        canvas.cover(bite * rng.uniform(0.25, 0.8), canvas.colour((canvas.white,) * 3))
     else:
         canvas.shade(-bite * rng.uniform(0.3, 0.65))
     canvas.shade(rng.uniform(0.15, 0.4) * canvas.slope(-blur(groove, 0.35 * width)))
@@ -73,7 +73,9 @@ def fray(canvas: Canvas, rng: Generator) -> None:
     ys, xs = np.unravel_index(np.searchsorted(weights, rng.random(count) * weights[-1]), canvas.shape)
     angles = angle + spread * across[ys, xs] / width_of_root + rng.normal(0, 0.2, count)
     starts = np.c_[xs, ys]
-    ends = starts + heading(angles) * canvas.radius * rng.uniform(0.3, 0.85, (count, 1))
+    ends = starts + heading(angles) * canvas.radius * rng.uniform(0.35, 1, (count, 1)) * rng.uniform(
+        0.45, 0.85
+    )
     middles = (starts + ends) / 2 + rng.normal(0, 0.025 * canvas.radius, (count, 2))
     # Loose strands scatter more light than the packed material.
     paler = rng.uniform(0, 0.35)
@@ -84,5 +86,8 @@ def fray(canvas: Canvas, rng: Generator) -> None:
         shapes.draw_line(layer, path, (*colour, 255), canvas.hair * 0.5)
     strands = layer.astype(np.float32)
     alpha = strands[..., 3] / 255
-    canvas.cast_shadow(alpha, canvas.hair, 0.25)
+    # The roots are matted together, so the surface does not show between them.
+    matted = shapes.ramp(blur(alpha, 1 + 0.05 * canvas.radius) - 0.55, 0.3) * canvas.product
+    canvas.cover(matted * rng.uniform(0.3, 1), 0.9 * blur(canvas.photo, 0.1 * canvas.radius))
+    canvas.cast_shadow(alpha, canvas.hair, 0.2)
     canvas.cover(alpha * rng.uniform(0.7, 1), strands[..., :3] / np.maximum(alpha, 0.02)[..., None])

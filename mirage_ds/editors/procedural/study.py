@@ -88,7 +88,11 @@ def _edge_blur(photo: Pixels) -> float:
     for sigma in (0.8, 2.0):
         smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma)
         slopes.append(cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)))
-    edges = slopes[1] >= np.percentile(slopes[1][::3, ::3], 99)
-    ratio = max(float(np.percentile(slopes[0][edges] / (slopes[1][edges] + 1e-3), 75)) ** 2, 1.01)
+    # The strongest edge may be an outline that is out of focus, so the sharpest of all clear ones counts.
+    common, strongest = np.percentile(slopes[1][::3, ::3], [85, 99.9])
+    if strongest < 12:  # No edge to judge by.
+        return 0.5
+    edges = slopes[1] >= max(common, 0.12 * strongest)
+    ratio = max(float(np.percentile(slopes[0][edges] / (slopes[1][edges] + 1e-3), 95)) ** 2, 1.01)
     variance = (2.0**2 - ratio * 0.8**2) / (ratio - 1) - 0.5  # The Sobel filter has a blur of its own.
     return float(np.sqrt(np.clip(variance, 0.25, 6.0)))
