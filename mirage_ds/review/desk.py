@@ -4,6 +4,7 @@ import re
 import threading
 from pathlib import Path
 
+import numpy as np
 from pydantic import ValidationError
 
 from mirage_ds.errors import MirageError
@@ -20,6 +21,11 @@ _PICTURE_NAME = re.compile(r"[0-9a-f]{32}")
 def shown(outcome: Outcome) -> str:
     """The picture that stands for an attempt."""
     return outcome.image or outcome.edit or outcome.source
+
+
+def withdrawn(outcome: Outcome, decision: Decision) -> bool:
+    """Whether the outcome still shows a corrected mask that the next build will drop."""
+    return outcome.sample.masker == "user-corrected" and not decision.mask
 
 
 class Desk:
@@ -100,6 +106,10 @@ class Desk:
             decision = before.model_copy(update=change.model_dump(exclude_unset=True))
             if change.mask is not None:
                 self._check_mask(outcome, read_mask(self.picture(change.mask)))
+            if decision.verdict == "accept" and withdrawn(outcome, decision):
+                raise MirageError(
+                    "This mask was cleared. Build again to see the pipeline's, or draw another."
+                )
             mask = decision.mask or outcome.mask
             if decision.verdict == "accept" and not (mask and read_mask(self.picture(mask)).any()):
                 remedy = (
@@ -112,8 +122,11 @@ class Desk:
     def _check_mask(self, outcome: Outcome, mask: Mask) -> None:
         if not outcome.edit:
             raise MirageError("This attempt has no edit to draw a mask on.")
-        height, width = self.workspace.pixels(outcome.source).shape[:2]
+        source = self.workspace.pixels(outcome.source)
+        height, width = source.shape[:2]
         if mask.shape != (height, width):
             raise MirageError(f"The mask is {mask.shape[1]} x {mask.shape[0]}, its photo {width} x {height}.")
         if not mask.any():
             raise MirageError("The mask is empty. To drop the sample, reject it.")
+        if np.array_equal(source[mask], self.workspace.pixels(outcome.edit)[mask]):
+            raise MirageError("The edit changed nothing under this mask. Draw it over the defect.")

@@ -15,7 +15,7 @@ _CLIP_SCALE = 0.01
 _ODD_AREA = 16
 """An area this many times larger or smaller than usual is wholly doubtful."""
 _HUGE_AREA = 0.4
-_WORTH_SAYING = 0.5
+_WORTH_SAYING = 0.35
 
 
 @dataclass(frozen=True, order=True)

@@ -3,7 +3,7 @@
 from flask import Flask, Response, jsonify, request
 
 from mirage_ds.pipeline.workspace import Decision, Outcome
-from mirage_ds.review.desk import Desk, shown
+from mirage_ds.review.desk import Desk, shown, withdrawn
 from mirage_ds.review.doubt import Doubt
 from mirage_ds.review.render import colour_heatmap, thumbnail
 from mirage_ds.review.server import guarded_app
@@ -58,7 +58,12 @@ def review_app(desk: Desk) -> Flask:
     @app.get("/api/samples/<sample_id>")
     def sample(sample_id: str) -> Response:
         outcome, doubt, decision = desk.attempt(sample_id)
-        return jsonify(card=_card(outcome, doubt, decision), outcome=outcome.model_dump(), why=doubt.why)
+        return jsonify(
+            card=_card(outcome, doubt, decision),
+            outcome=outcome.model_dump(),
+            why=doubt.why,
+            withdrawn=withdrawn(outcome, decision),
+        )
 
     @app.patch("/api/samples/<sample_id>")
     def decide(sample_id: str) -> Response:

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
+from skimage import data
 from support.pages import OWN_PAGE, SHAPE, attempt, make_work, rectangle
 
+import mirage_ds
 from mirage_ds.cli import main
 from mirage_ds.pipeline.workspace import Decision
 from mirage_ds.review.desk import Desk
@@ -63,6 +65,7 @@ def test_a_drawn_mask_lets_an_attempt_without_one_be_restored(client, work):
     [
         ("plain", np.zeros(SHAPE, bool), "empty"),
         ("plain", rectangle().T, "60 x 90, its photo 90 x 60"),
+        ("plain", rectangle(y=58), "changed nothing"),
         ("blocked", rectangle(), "no edit"),
     ],
 )
@@ -70,6 +73,31 @@ def test_a_mask_that_cannot_be_applied_is_refused_both_ways(client, work, name, 
     assert message in upload(client, name, encode_png(mask)).json["error"]
     assert message in decide(client, name, mask=work.put(mask)).json["error"]
     assert not work.decisions()
+
+
+def test_decisions_reach_the_rows_of_a_real_build(tmp_path):
+    def build():
+        mirage_ds.build(tmp_path / "brick", out=tmp_path / "out", count=3)
+        return {row["id"]: row for row in mirage_ds.load(tmp_path / "out")}
+
+    (tmp_path / "brick").mkdir()
+    Image.fromarray(data.brick()[:96, :128]).save(tmp_path / "brick" / "0.png")
+    dropped, corrected, _ = before = build()
+    client = review_app(Desk(tmp_path / "out")).test_client()
+    mask = np.array(before[corrected]["mask"]) > 0
+    mask[:4, :4] = True
+    decide(client, dropped, verdict="reject")
+    decide(client, corrected, verdict="accept", **upload(client, corrected, encode_png(mask)).json)
+
+    after = build()
+    assert dropped not in after and cards(client)[dropped]["reason"] == "reviewer"
+    assert after[corrected]["reviewed"] and np.array_equal(np.array(after[corrected]["mask"]) > 0, mask)
+    detail = client.get(f"/api/samples/{corrected}").json
+    assert detail["outcome"]["mask"] == detail["card"]["corrected"]
+
+    assert decide(client, corrected, verdict=None, mask=None).json["withdrawn"]
+    assert "was cleared" in decide(client, corrected, verdict="accept").json["error"]
+    assert build()[corrected] == before[corrected]
 
 
 def test_bad_requests_change_nothing(client, work):

@@ -36,6 +36,7 @@ def attempt(workspace, name, reason=None, *, without=(), level=40, **fields):
     """A dark rectangle on a light photo. `without` names the pictures that it lacks."""
     source, mask = np.full((*SHAPE, 3), 200, np.uint8), rectangle()
     edit = np.where(mask[..., None], level, source - 10).astype(np.uint8)
+    edit[-2:] = source[-2:]
     pictures = {
         "source": workspace.put(source),
         "edit": workspace.put(edit),

@@ -8,7 +8,7 @@ function list(id, entries) {
   $(id).replaceChildren(...filled.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)]));
 }
 
-export function describe({ card, outcome, why }) {
+export function describe({ card, outcome, why, withdrawn }) {
   const { sample, reason, detail } = outcome;
   const similarities = Object.entries(sample.similarities ?? {});
   $("title").textContent = `${card.category} · ${card.defect_type}`;
@@ -19,6 +19,7 @@ export function describe({ card, outcome, why }) {
   list("texts", [
     ["Pipeline", reason && [`Rejected: ${reasonName(reason)}`, detail].filter(Boolean).join(". ")],
     ["Mask", card.corrected && card.corrected !== outcome.mask && "Corrected. The scores are from the mask before it."],
+    ["Mask", withdrawn && "This correction was cleared. The next build brings back the pipeline's mask."],
     ["Defect", sample.description],
     ["Prompt", sample.prompt],
     ["Photo", sample.source_file],

@@ -43,8 +43,9 @@ async function load() {
 async function list(keptId) {
   offer(form, [...cards.values()]);
   const chosen = choose(form, [...cards.values()]);
-  gallery.show(chosen, Math.max(0, chosen.indexOf(cards.get(keptId))));
-  await open(chosen[gallery.index]?.id);
+  const index = Math.max(0, chosen.indexOf(cards.get(keptId)));
+  // The sample comes first, or its pictures would wait behind a screen of thumbnails.
+  await open(chosen[index]?.id).finally(() => gallery.show(chosen, index));
 }
 
 function absorb(fresh) {
@@ -145,7 +146,7 @@ const actions = {
     await decide(await api(`${samplePath(card.id)}/masks`, "POST", await pictures.mask.toBlob()));
     viewer.brush = null;
     await open(card.id);
-    say(card.reason ? "Mask saved. Restore the sample to put it in the dataset." : "Mask saved.");
+    say(card.reason ? "Mask saved. The sample is still rejected: A restores it." : "Mask saved.");
   },
   refresh: load,
 };
@@ -180,7 +181,7 @@ function render() {
   for (const [id, on] of Object.entries(pressed)) $(id).setAttribute("aria-pressed", Boolean(on));
   const possible = {
     heatmap: outcome.heatmap,
-    whole: outcome.edit && pictures.image && !painting,
+    whole: outcome.edit && outcome.edit !== outcome.image && pictures.image && !painting,
     correct: outcome.edit,
     undo: undoable.length,
     clear: card.verdict || card.corrected,

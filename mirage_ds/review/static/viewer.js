@@ -1,5 +1,11 @@
 // Draws source and result on one canvas, and turns the pointer into zooming, panning and painting.
 
+/** With a dark rim, so that it shows on any picture. */
+function stroke(pen, path, colour, width) {
+  Object.assign(pen, { strokeStyle: "#0007", lineWidth: 2 * width, lineCap: "square" }).stroke(path);
+  Object.assign(pen, { strokeStyle: colour, lineWidth: width }).stroke(path);
+}
+
 export class Viewer {
   /** {source, result, heatmap, mask}: images or null, and a Mask. */
   layers = null;
@@ -12,6 +18,7 @@ export class Viewer {
   #view = { x: 0, y: 0, scale: 1 };
   #pointer = null;
   #drag = null;
+  #sheet = document.createElement("canvas");
 
   constructor(canvas) {
     this.canvas = canvas;
@@ -77,8 +84,21 @@ export class Viewer {
     this.draw();
   }
 
+  /** Only outside the mask: a line on its edge would cover a thin crack. */
+  #drawOutline(pen) {
+    const { mask } = this.layers;
+    const { width, height } = this.canvas;
+    const sheet = Object.assign(this.#sheet, { width, height }).getContext("2d");
+    sheet.setTransform(pen.getTransform());
+    stroke(sheet, mask.outline, "#ffd60a", 2.5 / this.#view.scale);
+    Object.assign(sheet, { globalCompositeOperation: "destination-out", imageSmoothingEnabled: false });
+    sheet.drawImage(mask.canvas, 0, 0);
+    pen.resetTransform();
+    pen.drawImage(this.#sheet, 0, 0);
+  }
+
   draw() {
-    if (!this.layers) return;
+    if (!this.layers || !this.canvas.clientWidth) return;
     const { source, result, heatmap, mask } = this.layers;
     const { x, y, scale } = this.#view;
     const { canvas } = this;
@@ -87,16 +107,13 @@ export class Viewer {
     canvas.height = canvas.clientHeight * ratio;
     const pen = canvas.getContext("2d");
     pen.setTransform(scale * ratio, 0, 0, scale * ratio, x * ratio, y * ratio);
-    Object.assign(pen, { imageSmoothingEnabled: scale < 4, imageSmoothingQuality: "high", lineCap: "square" });
+    Object.assign(pen, { imageSmoothingEnabled: scale < 4, imageSmoothingQuality: "high" });
     const layer = (image, alpha) => {
       pen.globalAlpha = alpha;
       pen.drawImage(image, 0, 0);
       pen.globalAlpha = 1;
     };
-    const line = (path, colour) => {
-      Object.assign(pen, { strokeStyle: "#0008", lineWidth: 3 / scale }).stroke(path);
-      Object.assign(pen, { strokeStyle: colour, lineWidth: 1.25 / scale }).stroke(path);
-    };
+    const line = (path, colour) => stroke(pen, path, colour, 1.25 / scale);
 
     layer(result ?? source, 1);
     if (heatmap) layer(heatmap, 0.7);
@@ -105,7 +122,7 @@ export class Viewer {
     if (this.split > 0) pen.drawImage(source, 0, 0, cut, source.height, 0, 0, cut, source.height);
     if (this.split > 0 && this.split < 1) line(new Path2D(`M${cut} 0V${source.height}`), "#fff");
     if (this.outline && this.brush) layer(mask.canvas, 0.35);
-    else if (this.outline) line(mask.outline, "#ffd60a");
+    else if (this.outline) this.#drawOutline(pen);
     if (this.brush && this.#pointer) {
       const circle = new Path2D();
       circle.arc(this.#pointer.x, this.#pointer.y, this.brush.size / scale / 2, 0, 2 * Math.PI);

@@ -1,0 +1,84 @@
+"""Time the review page on 13,500 samples of 1024 x 1024: `python tests/review/measure_review.py`."""
+
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Queue
+
+import cv2
+import numpy as np
+from skimage import data
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from support.pages import attempt, chromium, visiting, with_margin
+
+from mirage_ds.pipeline.workspace import Decision, Workspace
+from mirage_ds.review.desk import Desk
+from mirage_ds.review.review_app import review_app
+from mirage_ds.review.server import LOOPBACK, serve
+
+LOADED = "() => tiles.firstChild && [...tiles.children].every(tile => tile.firstChild.naturalWidth)"
+
+
+@contextmanager
+def timed(name, repeats=1):
+    start = time.perf_counter()
+    yield
+    print(f"{name}: {(time.perf_counter() - start) / repeats:.2f} s")
+
+
+def fill(work):
+    """Samples take turns on 100 pictures, which is more than a screen shows."""
+    rng, model = np.random.default_rng(0), attempt(work, "x")
+    photo = cv2.resize(np.dstack([data.brick(), data.grass(), data.gravel()]), (1024, 1024))
+    pictures = []
+    for number in range(100):
+        mask = cv2.circle(np.zeros((1024, 1024), np.uint8), (100 + 8 * number, 500), 60, 1, -1) > 0
+        image = work.put(np.where(mask[..., None], photo // 3, photo))
+        pictures.append({"source": work.put(photo), "image": image, "edit": image, "mask": work.put(mask)})
+    for category in range(27):
+        outcomes = []
+        for number in range(500):
+            fields = {"id": f"s{category}-{number}", "category": f"part {category}"}
+            scores = {"change_score": rng.random(), "similarities": with_margin(rng.random() / 10)}
+            sample = model.sample.model_copy(update=fields | scores)
+            outcomes.append(model.model_copy(update=pictures[number % 100] | {"sample": sample}))
+            if number % 10 == 0:
+                work.decide(sample.id, Decision(verdict="accept"))
+        work.save_outcomes(f"part {category}", outcomes)
+
+
+def main(folder):
+    fill(Workspace(folder))
+    with timed("read the work folder"):
+        app = review_app(Desk(folder))
+    urls = Queue()
+    threading.Thread(target=serve, args=[app, LOOPBACK, 0, urls.put], daemon=True).start()
+    url = urls.get()
+    with chromium() as browser, visiting(browser, f"{url}api/version") as page:
+
+        def reach(position):
+            page.wait_for_function(
+                "text => position.textContent === text", arg=f"{position} of 13,500", polling=5
+            )
+
+        with timed("open the page, to the first sample"):
+            page.goto(url)
+            page.wait_for_selector("#sample")
+        with timed("then to a screen of thumbnails"):
+            page.wait_for_function(LOADED)
+        with timed("accept, to the next sample", 20):
+            for position in range(2, 22):
+                page.keyboard.press("a")
+                reach(position)
+        with timed("sort again"):
+            page.select_option("[name=order]", "low")
+            reach(1)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
