@@ -26,7 +26,7 @@ def align(source: Pixels, edited: Pixels, keywords: Sequence[str] = ()) -> Pair:
             raise Rejected(Reason.UNALIGNED, detail)
     stretch = (source.shape[1] / source.shape[0]) / (edited.shape[1] / edited.shape[0])
     edited = _sized_like(source, edited)
-    if np.array_equal(source, edited):
+    if _in_place(source, edited):
         return Pair(source, edited, np.ones(source.shape[:2], bool), tuple(keywords))
 
     ours, theirs = (shrink(grey(picture), 896).astype(np.float32) for picture in (source, edited))
@@ -41,6 +41,15 @@ def align(source: Pixels, edited: Pixels, keywords: Sequence[str] = ()) -> Pair:
         raise Rejected(Reason.UNALIGNED, f"the edit's tone is {change:.0f} levels from the source's")
     toned[~valid] = source[~valid]
     return Pair(source, toned, valid, tuple(keywords))
+
+
+def _in_place(source: Pixels, edited: Pixels) -> bool:
+    """Whether most pixels and most edges came back exactly as they were, as from an inpainting editor."""
+    same = (source == edited).reshape(*source.shape[:2], -1)[::2, ::2].all(axis=2)
+    if same.mean() < 0.5:
+        return False
+    edges = np.square(cv2.Laplacian(grey(source), cv2.CV_32F)[::2, ::2])
+    return bool(edges[same].sum() >= 0.7 * edges.sum())
 
 
 def _sized_like(source: Pixels, edited: Pixels) -> Pixels:

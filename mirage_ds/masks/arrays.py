@@ -57,7 +57,7 @@ def smooth_noise(shape: Shape, cells: int, rng: np.random.Generator) -> Floats:
     return cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
 
 
-def displace(picture: NDArray[Any], dx: Floats, dy: Floats) -> NDArray[Any]:
+def displace(picture: NDArray[Any], dx: Floats, dy: Floats, method: int = cv2.INTER_CUBIC) -> NDArray[Any]:
     """Each pixel takes the value found `dx` to its right and `dy` below it."""
     rows, columns = (np.arange(length, dtype=np.float32) for length in picture.shape[:2])
-    return cv2.remap(picture, dx + columns, dy + rows[:, None], cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+    return cv2.remap(picture, dx + columns, dy + rows[:, None], method, None, cv2.BORDER_REPLICATE)

@@ -75,8 +75,8 @@ def _match_grain(source: Floats, edit: Floats, around: Mask, rng: np.random.Gene
     ours, theirs = source - _blur(source, 1), edit - _blur(edit, 1)
     wanted, found = _spread(ours[around]), _spread(theirs[around])
     if found > wanted:
-        # Detail far stronger than the noise is the defect, and stays.
-        return edit - theirs * np.exp(-((theirs / (5 * found)) ** 2)) * (1 - wanted / found)
+        # Detail far stronger than the noise is the defect, and stays; 1.2 makes up for the noise so spared.
+        return edit - theirs * np.exp(-((theirs / (5 * found)) ** 2)) * 1.2 * (1 - wanted / found)
     # The source's own grain with its phases shuffled: the same coarseness and colour, but no ghost of it.
     spectrum = np.fft.rfft2(ours.clip(-3 * wanted, 3 * wanted), axes=(0, 1))
     phases = np.angle(np.fft.rfft2(rng.standard_normal(around.shape, dtype=np.float32)))
@@ -89,4 +89,4 @@ def _opacity(inside: Mask, contrast: Floats) -> Floats:
     """Fades out at the rim of a wide region. Thin regions and clear changes stay opaque."""
     depth = np.minimum(cv2.distanceTransform(inside.astype(np.uint8), cv2.DIST_L2, 3), FEATHER)
     deepest = cv2.dilate(depth, np.ones((2 * FEATHER + 1,) * 2, np.uint8))
-    return np.maximum(depth / np.maximum(deepest, 1e-3), (contrast / 6 - 1).clip(0, 1))
+    return np.where(deepest < FEATHER, 1, np.maximum(depth / FEATHER, (contrast / 3 - 1).clip(0, 1)))

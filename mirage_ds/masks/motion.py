@@ -6,13 +6,13 @@ The first 2 x 2 weights are the framing (shift, zoom, rotation); the others are 
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, lru_cache
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mirage_ds.masks.arrays import Floats, Shape, blur, displace, fitted, resize, shrink
+from mirage_ds.masks.arrays import Floats, Shape, blur, displace, fitted, resize
 
 Motion = NDArray[np.float64]
 
@@ -31,6 +31,7 @@ def framing(zoom_x: float = 1, zoom_y: float = 1, shift_x: float = 0, shift_y: f
     return motion
 
 
+@lru_cache(64)
 def basis(length: int) -> Floats:
     """For each position along one axis: 1, its offset from the middle, and a row of smooth bumps."""
     offset = (np.arange(length)[:, None] + 0.5) / length - 0.5
@@ -70,21 +71,24 @@ class Level:
     edited: Floats
 
     @classmethod
-    def at(cls, source: Floats, edited: Floats, side: int) -> "Level":
-        return cls(structure(shrink(source, side)), structure(shrink(edited, side)))
+    def at(cls, source: Floats, edited: Floats, side: float) -> "Level":
+        # Whole cells average many times faster.
+        shape = fitted(source.shape, side, 16)
+        return cls(structure(resize(source, shape)), structure(resize(edited, shape)))
 
     def cells(self, values: Floats) -> Floats:
-        """Means over cells of about 8 x 8 pixels, at most about a thousand of them."""
+        """Means over square cells, at most about a thousand of them."""
         return resize(values, self.grid).ravel()
 
-    @property
+    @cached_property
     def grid(self) -> Shape:
-        return fitted(self.source.shape, min(32, np.sqrt(self.source.size) / 8))
+        cell = 16 if self.source.size > 256**2 else 8
+        return tuple(length // cell for length in self.source.shape)
 
     def moved(self, motion: Motion) -> tuple[Floats, Floats]:
         """The edit in the source's frame, and 1 where it has data."""
         dx, dy = field(motion, self.source.shape)
-        return displace(self.edited, dx, dy), covered(dx, dy).astype(np.float32)
+        return displace(self.edited, dx, dy, cv2.INTER_LINEAR), covered(dx, dy).astype(np.float32)
 
     def agreement(self, motion: Motion) -> float:
         """The share of the source's structure that the moved edit shows too: 1 for all, 0 by chance."""
@@ -100,9 +104,10 @@ class Level:
         height, width = self.source.shape
         spread = _spread(turn, warp)
         free = spread > 0
-        terms = np.kron(basis(self.grid[0]), basis(self.grid[1])).astype(np.float64)
+        terms = np.kron(*(basis(length)[:, : free.shape[1]] for length in self.grid)).astype(np.float64)
         along_x, along_y = terms[:, free[0].ravel()] * width, terms[:, free[1].ravel()] * height
         motion = motion.copy()
+        weights = motion[:, : free.shape[1], : free.shape[1]]
         for _ in range(steps):
             moved, inside = self.moved(motion)
             error, middle = (moved - self.source) * inside, (moved + self.source) / 2
@@ -119,9 +124,9 @@ class Level:
             slope = np.vstack([along_x.T @ ex, along_y.T @ ey]).ravel()
             # The prior holds still what the picture does not fix: a round part's turn, a stripe's slide.
             prior = spread[free] ** -2
-            step = np.linalg.solve(normal + np.diag(prior), slope + prior * motion[free])
-            motion[free] -= step
-            if np.abs(step).max() * max(height, width) < 0.03:
+            step = np.linalg.solve(normal + np.diag(prior), slope + prior * weights[free])
+            weights[free] -= step
+            if np.abs(step).max() * max(height, width) < 0.05:
                 break
         return motion
 
@@ -131,5 +136,5 @@ def _spread(turn: bool, warp: bool) -> Motion:
     """How large each weight is expected to be; 0 for those that stay as they are."""
     spread = framing(1.03, 1.03, 0.03, 0.03)
     spread[0, 1, 0] = spread[1, 0, 1] = 0.01 * turn
-    spread[:, 2:, 2:] = 0.0012 * warp
-    return spread
+    spread[:, 2:, 2:] = 0.0012
+    return spread if warp else spread[:, :2, :2]

@@ -6,11 +6,11 @@ from functools import cache, partial
 import cv2
 import numpy as np
 
-from mirage_ds.masks.arrays import Floats, displace, shrink, to_pixels
+from mirage_ds.masks.arrays import Floats, displace, shrink, side_of, to_pixels
 from mirage_ds.masks.motion import Level, Motion, field, framing
 from mirage_ds.types import Reason, Rejected
 
-CONVINCING = 0.7
+CONVINCING = 0.6
 """An agreement that ends the search."""
 ENOUGH = 0.35
 """Unrelated pictures reach about 0.2; a pair with a third of the picture changed, about 0.6."""
@@ -18,7 +18,11 @@ ENOUGH = 0.35
 
 def register(source: Floats, edited: Floats, stretch: float) -> Motion:
     """The motion between grey pictures of one size. The edit was widened by `stretch` to get that size."""
-    level = cache(partial(Level.at, source, edited))
+    at = cache(partial(Level.at, source, edited))
+
+    def level(side: int) -> Level:
+        return at(min(side, side_of(source.shape)))
+
     # The editor either stretched the picture to its own proportions, or cropped or padded it.
     shapes = [(1.0, 1.0)] + ([(stretch, 1.0), (1.0, 1 / stretch)] if abs(stretch - 1) > 0.02 else [])
 
@@ -66,23 +70,28 @@ def _likeliest(level: Level, motions: list[Motion]) -> Motion:
 
 
 def _by_correlation(level: Level, shapes: list[tuple[float, float]], step: float) -> list[Motion]:
-    """The best shifts at the best of many zooms. Whitening lets a texture's flaws outvote its period."""
+    """The best shifts at the best of many zooms.
+
+    Whitened correlation lets a texture's flaws outvote its period; plain correlation serves one with no flaws.
+    """
     height, width = level.source.shape
     window = np.outer(np.hanning(height + 2)[1:-1], np.hanning(width + 2)[1:-1]).astype(np.float32) ** 0.5
     reference = np.fft.rfft2(level.source * window).conj()
     shift_y, shift_x = np.meshgrid(np.fft.fftfreq(height), np.fft.fftfreq(width), indexing="ij")
     nearness = np.exp(-(shift_x**2 + shift_y**2) / 0.1)
-    peaks = []
+    peaks: dict[bool, list[tuple[float, Motion]]] = {True: [], False: []}
     for wide, tall in shapes:
         for zoom in np.exp(step * np.arange(-7, 8)):
             zooms = wide * zoom, tall * zoom
             zoomed = displace(level.edited, *field(framing(*zooms), (height, width)))
             spectrum = np.fft.rfft2(zoomed * window) * reference
             power = np.abs(spectrum)
-            match = np.fft.irfft2(spectrum / (power + power.mean() + 1e-6), (height, width)) * nearness
-            at = np.unravel_index(match.argmax(), match.shape)
-            peaks.append((match[at], framing(*zooms, shift_x[at] * zooms[0], shift_y[at] * zooms[1])))
-    return [motion for _, motion in sorted(peaks, key=lambda peak: -peak[0])[:3]]
+            for whitened, found in peaks.items():
+                weighted = spectrum / (power + power.mean() + 1e-6) if whitened else spectrum
+                match = np.fft.irfft2(weighted, (height, width)) * nearness
+                at = np.unravel_index(match.argmax(), match.shape)
+                found.append((match[at], framing(*zooms, shift_x[at] * zooms[0], shift_y[at] * zooms[1])))
+    return [motion for found in peaks.values() for _, motion in sorted(found, key=lambda peak: -peak[0])[:2]]
 
 
 def _by_keypoints(source: Floats, edited: Floats) -> list[Motion]:

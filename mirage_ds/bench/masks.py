@@ -1,0 +1,108 @@
+"""Score maskers on before/after pairs whose masks are known."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mirage_ds.errors import MirageError
+from mirage_ds.masks.align import align
+from mirage_ds.masks.arrays import blur, resize, rgb
+from mirage_ds.masks.masker import Masker, Pair
+from mirage_ds.masks.threshold import TOP, histogram, iou, to_mask
+from mirage_ds.sources.images import read_image, read_mask
+from mirage_ds.sources.pairs import PairFiles
+from mirage_ds.types import Heatmap, Pixels, Rejected
+
+
+class PixelDifference:
+    name = "pixel difference"
+    threshold = 0.1
+
+    def heatmaps(self, pairs: Sequence[Pair]) -> list[Heatmap]:
+        gaps = (cv2.absdiff(rgb(pair.source), rgb(pair.edited)) for pair in pairs)
+        return [blur(gap.mean(axis=2, dtype=np.float32) / 255, 1) for gap in gaps]
+
+
+@dataclass(frozen=True)
+class Score:
+    """IoU is the mean over the defects; AUROC and AP pool the pixels of all pairs. None: not defined."""
+
+    masker: str
+    iou: float | None
+    auroc: float | None
+    ap: float | None
+    defects: int
+    missed: int
+    unchanged: int
+    unchanged_empty: int
+    unaligned: int
+    seconds: float
+
+
+def check_references(rows: Sequence[PairFiles]) -> None:
+    """Read every file once, so that a bad one is found before any model runs."""
+    for row in rows:
+        if row.mask is None:
+            raise MirageError(
+                f"The pair {row.id} has no true mask. The benchmark needs a `mask` for every row."
+            )
+        read_mask(row.mask, read_image(row.source).shape)
+        read_image(row.edited)
+
+
+def score_masker(rows: Sequence[PairFiles], masker: Masker, threshold: float) -> Score:
+    """A pair that cannot be aligned counts as a wrong answer. Pixel difference is not aligned at all."""
+    counts = np.zeros((2, TOP + 1), np.int64)
+    ious, empties, missed, unaligned, seconds = [], [], 0, 0, 0.0
+    for row in rows:
+        assert row.mask is not None
+        source, edited, truth = read_image(row.source), read_image(row.edited), read_mask(row.mask)
+        start = time.perf_counter()
+        heatmap = _heatmap(masker, source, edited, row.defect)
+        seconds += time.perf_counter() - start
+        unaligned += (failed := heatmap is None)
+        heatmap = np.zeros(truth.shape, np.float32) if heatmap is None else heatmap
+        counts += histogram(heatmap, truth)
+        found = to_mask(heatmap, threshold)
+        if truth.any():
+            ious.append(iou(found, truth))
+            missed += not found.any()
+        else:
+            empties.append(not failed and not found.any())
+    auroc, ap = ranking_scores(counts) if counts.any(axis=1).all() else (None, None)
+    mean = float(np.mean(ious)) if ious else None
+    return Score(
+        masker.name,
+        mean,
+        auroc,
+        ap,
+        len(ious),
+        missed,
+        len(empties),
+        sum(empties),
+        unaligned,
+        seconds / len(rows),
+    )
+
+
+def _heatmap(masker: Masker, source: Pixels, edited: Pixels, defect: str) -> Heatmap | None:
+    if isinstance(masker, PixelDifference):
+        return masker.heatmaps([Pair(source, resize(edited, source.shape), np.ones(source.shape[:2], bool))])[
+            0
+        ]
+    try:
+        return masker.heatmaps([align(source, edited, [defect] if defect else [])])[0]
+    except Rejected:
+        return None
+
+
+def ranking_scores(counts: NDArray[np.int64]) -> tuple[float, float]:
+    """AUROC and average precision from the counts of good and of defective pixels at each level."""
+    good, bad = counts[:, ::-1].astype(np.float64)
+    false, true = good.cumsum(), bad.cumsum()
+    auroc = (good * (true - bad / 2)).sum() / (true[-1] * false[-1])
+    return float(auroc), float((bad * true / np.maximum(true + false, 1)).sum() / true[-1])
