@@ -51,6 +51,7 @@ def calibrate(
     """Fit, and redraw the masks. `model` adds references until each category has eight."""
     read_manifest(out)
     with claimed(out):
+        refresh(out)  # Corrected masks are not part of an outcome until they are applied.
         every = {job.name: job for job in written_jobs(out)}
         jobs = [job for job in select(every, settings.category).values() if job.masker != EXACT]
         if not jobs:

@@ -23,19 +23,16 @@ def read_tracking(csv: Path) -> list[Tracked]:
     required = ["object", "defect", "img_path", "base_img_path"]
     tracked = []
     for row in read_csv(csv, required, ["defect_synonym", "full_prompt"]):
-        for column in required:
-            if not row[column]:
-                raise MirageError(f"{csv}, line {row.line}: {column} is empty.")
         if row["defect"] == GOOD:
             raise MirageError(f"{csv}, line {row.line}: a defect cannot be named {GOOD!r}.")
-        source, synonym = _locate(csv, row, "base_img_path"), row.get("defect_synonym", "")
+        source, synonym = _locate(csv, row, "base_img_path"), row["defect_synonym"]
         folders = source.parts[:-1][::-1]
         depth = folders.index(row["object"]) + 2 if row["object"] in folders else 1
         tracked.append(
             Tracked(
                 category=row["object"],
                 defect=Defect(name=row["defect"], description=synonym, keywords=(synonym or row["defect"],)),
-                prompt=row.get("full_prompt", ""),
+                prompt=row["full_prompt"],
                 source=source,
                 source_file="/".join(source.parts[-depth:]),
                 edited=_locate(csv, row, "img_path"),
