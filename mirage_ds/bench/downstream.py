@@ -49,8 +49,7 @@ def run_downstream(
     filters = filters_in_use(filters)
     photos = find_test_photos(real)
     candidates = open_candidates(datasets, filters)
-    having = {each.place: list(each.defective) for each in candidates} | {f"--real {real}": list(photos)}
-    categories = shared_categories(having, say)
+    categories = shared_categories(candidates, photos, say)
     for category in categories:
         _check(category, candidates, photos[category], protocol, say)
     out.mkdir(parents=True, exist_ok=True)

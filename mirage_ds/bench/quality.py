@@ -101,14 +101,12 @@ def run_quality(
             yield network(torch.from_numpy(fit_photo(photo, SIZE)).permute(2, 0, 1)[None].to(device))[0].cpu()
 
     candidates = open_candidates(datasets, filters_in_use(filters))
-    having = {each.place: list(each.defective) for each in candidates}
     defects: dict[str, list[Path]] = {}
-    if lpips and real:
-        for category, photos in find_test_photos(real).items():
-            defects[category] = [photo.path for photo in photos if photo.defect != GOOD]
-        having[f"--real {real}"] = [category for category, paths in defects.items() if paths]
+    for category, photos in (find_test_photos(real) if lpips and real else {}).items():
+        if paths := [photo.path for photo in photos if photo.defect != GOOD]:
+            defects[category] = paths
     rows = []
-    for category in shared_categories(having, say):
+    for category in shared_categories(candidates, defects if lpips else None, say):
         centres = torch.stack(list(outputs(lpips, map(read_image, defects[category])))) if lpips else None
         for each in candidates:
             drawn = [fit_photo(photo, SIZE) for photo, _ in each.draw(each.defective[category], count, seed)]

@@ -1,7 +1,7 @@
 """The datasets under test, and the real photos that they are tested on."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -58,15 +58,20 @@ def _open(place: str, label: str, filters: Mapping[str, Any]) -> Candidate:
     return Candidate(place, label, rows, defective, good)
 
 
-def shared_categories(having: Mapping[str, Sequence[str]], say: Callable[[str], None]) -> list[str]:
-    """The categories that every place has, so that their means compare."""
-    sets = [set(names) for names in having.values()]
-    shared = set.intersection(*sets)
+def shared_categories(
+    candidates: Sequence[Candidate], real: Collection[str] | None, say: Callable[[str], None]
+) -> list[str]:
+    """The categories of every dataset and of the real photos, so that the datasets' means compare."""
+    having = {each.place: set(each.defective) for each in candidates}
+    offered = set.union(*having.values())
+    if real is not None:
+        having["--real"] = set(real)
+    shared = set.intersection(*having.values())
     if not shared:
         listing = "; ".join(f"{place} has {', '.join(sorted(names))}" for place, names in having.items())
         raise MirageError(f"No category is in all of them: {listing}. Categories are matched by name.")
-    if others := set.union(*sets) - shared:
-        say(f"Left out, since not every folder has samples of them: {', '.join(sorted(others))}.")
+    if others := offered - shared:
+        say(f"Left out, since --real or another dataset lacks them: {', '.join(sorted(others))}.")
     return sorted(shared)
 
 
