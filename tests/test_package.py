@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from support.builds import save_photos
+
+ROOT = Path(__file__).parents[1]
+MODEL_LIBRARIES = {
+    "torch",
+    "transformers",
+    "timm",
+    "open_clip",
+    "accelerate",
+    "ultralytics",
+    "openai",
+    "google.genai",
+}
+
+
+def run(*arguments, cwd, path=()):
+    """The command's output, and the modules that it imported with their files."""
+    script = (
+        "import atexit, sys\n"
+        "atexit.register(lambda: print('\\0', *sys.modules, sys.modules['mirage_ds'].__file__))\n"
+        "from mirage_ds.cli import main\nmain()"
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([*path, os.environ["PYTHONPATH"]])}
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    output, modules = result.stdout.split("\0")
+    return output, modules.split()
+
+
+def test_help_info_and_a_procedural_build_load_no_model_library(tmp_path):
+    build = ["build", save_photos(tmp_path / "cap"), "--out", "out", "--count", 2]
+    for arguments in (["--help"], ["bench", "--help"], build, ["info", "out"]):
+        assert MODEL_LIBRARIES.isdisjoint(run(*arguments, cwd=tmp_path)[1]), arguments
+
+
+def test_a_wheel_builds_a_dataset_outside_the_checkout(tmp_path):
+    command = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        names = set(wheel.namelist())
+    data = {file for file in (ROOT / "mirage_ds").rglob("*.*") if file.suffix not in (".py", ".pyc")}
+    assert {file.relative_to(ROOT).as_posix() for file in data} <= names
+    site, photos = [str(tmp_path / "site")], save_photos(tmp_path / "bottle")
+    output, modules = run("build", photos, "--count", 2, cwd=tmp_path, path=site)
+    assert "2 kept" in output and modules[-1].startswith(site[0])
+    assert "10 defects" in run("build", photos, "--recipe", "mvtec", "--dry-run", cwd=tmp_path, path=site)[0]
