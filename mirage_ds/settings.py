@@ -1,5 +1,6 @@
 """The options of a build. Each is declared once, and serves the flag, the recipe and the Python call."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -63,6 +64,12 @@ class Design(Record):
     def _areas_in_order(self) -> Self:
         if self.min_area > (self.max_area or 1):
             raise ValueError("--min-area is larger than --max-area")
+        return self
+
+    @model_validator(mode="after")
+    def _no_key_in_address(self) -> Self:
+        if re.search(r"[@?]|[^/]/[^/]{16,}", self.base_url or ""):
+            raise ValueError("--base-url is stored, and this one may hold a key. Set OPENAI_BASE_URL instead")
         return self
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -25,8 +26,12 @@ def command(dataset: str, as_json: bool) -> None:
     from rich.console import Console
 
     from mirage_ds.dataset.stored import open_dataset
+    from mirage_ds.pipeline.ledger import ledger_of
 
     manifest = open_dataset(dataset).manifest
+    # A run that was stopped has spent more than the dataset that it last wrote says.
+    spent = max(manifest.spent_usd, ledger_of(Path(dataset)).spent)
+    manifest = manifest.model_copy(update={"spent_usd": spent})
     if as_json:
         totals = {"samples": manifest.samples, "normals": manifest.normals, "rejects": _rejects(manifest)}
         click.echo(json.dumps(totals | json.loads(manifest.to_json()), indent=2))

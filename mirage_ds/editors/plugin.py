@@ -29,7 +29,8 @@ class FunctionEditor:
     sizes: tuple[tuple[int, int], ...] = ()
 
     def __init__(self, name: str, function: Callable[[Image.Image, str], object], price: float) -> None:
-        self.name = name
+        version = getattr(function, "version", None)
+        self.name = f"{name}@{version}" if version else name
         self.destination = f"your own code, {name}"
         self.estimate = self.ceiling = price
         self._function = function
@@ -40,7 +41,7 @@ class FunctionEditor:
         """The function is ready as soon as it is imported."""
 
     def parameters(self, request: Request) -> dict[str, object]:
-        return {"version": str(getattr(self._function, "version", ""))}
+        return {}
 
     def send(self, request: Request) -> bytes:
         try:

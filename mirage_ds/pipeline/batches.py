@@ -101,6 +101,8 @@ class Batches:
         if not keys:
             return []
         job = BatchJob(label=f"mirage-{uuid.uuid4().hex}", service=self._service.name, keys=keys)
+        # A key or a service that cannot take batches fails here, before money is set aside.
+        _patiently(lambda: self._service.find(job.label))
         self._save(job)
         self._ledger.record({f"{job.label}/{key}": ceiling for key in keys})
 
@@ -128,8 +130,11 @@ class Batches:
                     prices[key] = self._service.read(raw).usd * DISCOUNT
             return replies is not None
 
-        if name and not _patiently(lambda: store(self._service.collect(name))):
-            return False
+        try:
+            if name and not _patiently(lambda: store(self._service.collect(name))):
+                return False
+        except Fatal as error:
+            raise Fatal(f"{error} To give the job up and buy again, delete {self._file(job)}.") from None
         tickets = {f"{job.label}/{key}": usd for key, usd in prices.items()}
         self._ledger.record({ticket: usd for ticket, usd in tickets.items() if ticket in self._ledger})
         self._file(job).unlink()

@@ -15,7 +15,7 @@ from mirage_ds.pipeline.assemble import lineage, write
 from mirage_ds.pipeline.buyer import Buyer
 from mirage_ds.pipeline.crew import Launch, assist, hired, join_launch
 from mirage_ds.pipeline.job import Job
-from mirage_ds.pipeline.ledger import CapReached, Ledger
+from mirage_ds.pipeline.ledger import CapReached, Ledger, ledger_of
 from mirage_ds.pipeline.prepare import Preparation
 from mirage_ds.pipeline.production import Production
 from mirage_ds.pipeline.quote import Consent, NotApproved, Quote
@@ -152,7 +152,7 @@ def publish(out: Path, repo: str | None, *, public: bool = False, replace: bool 
 
 def open_buyer(out: Path, work: Path | None, concurrency: int = 1) -> Buyer:
     own = Workspace(out).root
-    return Buyer(Replies(work or own, own), Ledger(own / "ledger.jsonl"), concurrency)
+    return Buyer(Replies(work or own, own), ledger_of(out), concurrency)
 
 
 def _choose_out(settings: Settings) -> Path:

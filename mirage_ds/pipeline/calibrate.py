@@ -18,7 +18,7 @@ from mirage_ds.masks.threshold import fit_threshold, iou, to_mask
 from mirage_ds.pipeline.build import open_buyer, refresh, written_jobs
 from mirage_ds.pipeline.intake import select
 from mirage_ds.pipeline.job import EXACT, Job
-from mirage_ds.pipeline.prepare import options_of
+from mirage_ds.pipeline.prepare import check_server, options_of
 from mirage_ds.pipeline.quote import Consent, Quote
 from mirage_ds.pipeline.references import drawn_references, reference_files, varied
 from mirage_ds.pipeline.state import CategoryState, claimed, load_memory, load_states, save_state
@@ -106,6 +106,7 @@ def _drawn(
     spec: str,
     settings: Settings,
 ) -> dict[str, list[Reference]]:
+    check_server(settings.base_url, spec)
     # A dataset that was made on a local server keeps its photos there.
     server = settings.base_url or next((job.design.base_url for job in jobs if job.design.base_url), None)
     model = load_editor(spec, options_of(settings.model_copy(update={"base_url": server}), settings.timeout))

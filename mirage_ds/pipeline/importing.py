@@ -43,7 +43,7 @@ def import_folders(
         raise MirageError("Folders are imported one category at a time. Pass one --category.")
     pairs = pair_by_name(images, masks)
     name = settings.category[0] if settings.category else category_name(absolute(images).parent)
-    design = Design(**settings.given_design() | {"clip": settings.clip or "none", "full_frame": True})
+    design = Design.model_validate({"clip": "none", **settings.given_design(), "full_frame": True})
     state, workspace = CategoryState(name=name, design=design, editor=generator, paints=True), Workspace(out)
     with claimed(out):
         _check_free(out, [name])
@@ -62,10 +62,8 @@ def import_folders(
             kind = printable(relative.parts[0]) if len(relative.parts) > 1 else "defect"
             if kind == GOOD and mask.any():
                 raise MirageError(f"{pair[0]} is in a folder named {GOOD!r}, but its mask shows a defect.")
-            edit = Edit(
-                picture=workspace.put(image), exact=workspace.put(mask), window=(0, 0, *mask.shape[::-1])
-            )
             photo = _source_of(image, mask, state, thumbnails, workspace)
+            edit = Edit(picture=workspace.put(image), exact=workspace.put(mask), window=whole(photo))
             identity = sample_id(name, kind, 0, generator, file, edit.picture, edit.exact)
             save_result(
                 workspace, identity, load_result(workspace, identity) or Result(editor=generator, edit=edit)
@@ -81,7 +79,7 @@ def import_tracking(csv: Path, out: Path, generator: str, settings: Settings) ->
     by_category: dict[str, list[Tracked]] = defaultdict(list)
     for row in read_tracking(csv):
         by_category[row.category].append(row)
-    design = Design(**settings.given_design() | {"clip": settings.clip or "none"})
+    design = Design.model_validate({"clip": "none", **settings.given_design()})
     with claimed(out):
         chosen = select(by_category, settings.category)
         _check_free(out, list(chosen))

@@ -83,3 +83,7 @@ class Ledger:
             f"The cap of ${self.cap:.2f} allows no further request (${self.spent:.2f} spent). "
             "To go on, run the same command with a higher --max-cost; nothing is bought twice."
         )
+
+
+def ledger_of(dataset: Path) -> Ledger:
+    return Ledger(dataset / "work" / "ledger.jsonl")

@@ -95,6 +95,8 @@ class Preparation:
         kept = {name: value for name, value in kept.items() if name not in {*stale, *given}}
         self._inherited |= dict.fromkeys(_as_flag(name, value) for name, value in kept.items())
         design = _design(kept | given)
+        if "base_url" in given:
+            check_server(design.base_url, spec, design.vlm)
         if design.prompt:
             check_template(design.prompt)
         if design.defects != state.design.defects or paints != state.paints:
@@ -136,6 +138,16 @@ class Preparation:
 
 def options_of(design: Design, timeout: float, *, vlm: bool = False) -> Options:
     return Options(design.vlm_price if vlm else design.price, design.base_url, timeout)
+
+
+def check_server(base_url: str | None, editor: str, vlm: str | None = None) -> None:
+    """Whoever names a server expects the photos to go there."""
+    providers = {spec.partition(":")[0] for spec in (editor, vlm or "")}
+    if base_url and "openai" not in providers:
+        raise MirageError(
+            "--base-url applies to openai models only, and none is in use. Pass openai:MODEL, or set "
+            "GOOGLE_GEMINI_BASE_URL for Gemini."
+        )
 
 
 def check_masking(job: Job) -> None:

@@ -11,6 +11,7 @@ from mirage_ds.errors import MirageError
 from mirage_ds.pipeline.buyer import Buyer
 from mirage_ds.pipeline.intake import select
 from mirage_ds.pipeline.ledger import Ledger
+from mirage_ds.pipeline.prepare import check_server
 from mirage_ds.pipeline.quote import Consent, Quote
 from mirage_ds.pipeline.replies import Order, Replies
 from mirage_ds.providers.options import Options
@@ -52,6 +53,7 @@ def write_proposals(source: Path, vlm: str, out: Path, settings: Settings) -> Ca
     """`mirage-ds propose`: a catalogue for every category of `source`."""
     if out.exists():
         raise MirageError(f"{out} exists, and may hold your edits. Delete it or name another --out.")
+    check_server(settings.base_url, vlm)
     work = settings.work or out.with_name(f"{out.name}.work")
     found = select(find_photos(source, skip=[work]).categories, settings.category)
     proposer = load_proposer(vlm, Options(settings.vlm_price, settings.base_url, settings.timeout))

@@ -59,13 +59,14 @@ class _Album(Sequence[Pixels]):
 
 
 @lru_cache(maxsize=2)
-def _brush(job: Job, painter: Painter) -> Brush:
-    return painter.study(_Album(job))
+def _brush(job: Job) -> Brush:
+    assert isinstance(job.editor, Painter)
+    return job.editor.study(_Album(job))
 
 
 def paint(job: Job, painter: Painter, attempt: Attempt) -> None:
     with _studying:
-        brush = _brush(job, painter)
+        brush = _brush(job)
     source, workspace = _source(job, attempt.photo), job.workspace
     limits = Limits(job.roi, job.design.min_area, job.design.max_area or 1.0)
     try:

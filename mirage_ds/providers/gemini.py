@@ -5,7 +5,7 @@ from typing import Any
 
 from mirage_ds.errors import MirageError
 from mirage_ds.providers import faults
-from mirage_ds.providers.hosted import Endpoint, Hosted, Json, colour_png, tokens
+from mirage_ds.providers.hosted import Endpoint, Hosted, Json, colour_png, read_bounded, tokens
 from mirage_ds.providers.keys import host_of, keep_secret, read_key
 from mirage_ds.providers.models import Usage
 from mirage_ds.providers.options import Options
@@ -34,7 +34,7 @@ class Gemini(Hosted):
         key = "GOOGLE_API_KEY" if os.environ.get("GOOGLE_API_KEY") else "GEMINI_API_KEY"
         credentials = "your Google Cloud login and GOOGLE_CLOUD_PROJECT" if self.vertex else key
         if self._base_url:
-            endpoint = Endpoint(host_of(self._base_url, variable), f"set by {variable}", credentials)
+            endpoint = Endpoint(host_of(self._base_url, variable), f"set by {variable}", credentials, True)
         elif self.vertex:
             endpoint = Endpoint(_vertex_host(self._location), "Google Cloud Vertex AI", credentials)
         else:
@@ -61,6 +61,7 @@ class Gemini(Hosted):
         http: Any = {
             "base_url": self._base_url,
             "timeout": max(1, round(self.timeout * 1000)),
+            "client_args": {"event_hooks": {"response": [read_bounded]}},
             "retry_options": {"attempts": 1},
         }
         return genai.Client(enterprise=self.vertex, http_options=http, **login)

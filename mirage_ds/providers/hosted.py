@@ -23,6 +23,7 @@ from mirage_ds.types import Pixels, Reason, Rejected
 
 T = TypeVar("T")
 Json = dict[str, Any]
+LARGEST_REPLY = 128 << 20
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 
 
@@ -33,6 +34,8 @@ class Endpoint:
     """Whose server it is, in words."""
     credentials: str
     """What to check when the key is refused."""
+    custom: bool = False
+    """Whether the user named the server."""
 
 
 class Hosted(ABC):
@@ -51,6 +54,7 @@ class Hosted(ABC):
         self.context = faults.Context(
             self.name, endpoint.host, self.role.option, endpoint.credentials, alternatives
         )
+        self._custom = endpoint.custom
         self._client: Any = None
         self._connecting = threading.Lock()
 
@@ -76,6 +80,12 @@ class Hosted(ABC):
     def _usage(self, reply: Json) -> Usage | None: ...
 
     def connect(self) -> None:
+        # A free run asks for no consent, so a forgotten variable would send the photos to a paid cloud.
+        if self.model.price == 0 and not self._custom:
+            raise MirageError(
+                f"{self.role.price_option} 0 is for a server of your own, but {self.name} would go to "
+                f"{self.destination}. Name your server, or give the real price."
+            )
         with self._connecting:
             try:
                 self._client = self._client or self._make_client()
@@ -121,6 +131,8 @@ class Hosted(ABC):
         usage, model = None, self.name
         try:
             reply = json.loads(raw)
+            if "oversize" in reply:
+                raise Rejected(Reason.NO_IMAGE, f"The reply is larger than {LARGEST_REPLY >> 20} MiB.")
             if "refused" in reply:
                 usage = Usage(0)
                 raise Rejected(Reason(reply["reason"]), str(reply["refused"]))
@@ -144,6 +156,20 @@ class Hosted(ABC):
             return self._usage(reply)
         except _MALFORMED:
             return None
+
+
+def read_bounded(response: Any) -> None:
+    """An httpx hook that stops reading a model's reply at the limit. Batch results come by GET, to a file."""
+    if response.request.method != "POST":
+        return
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > LARGEST_REPLY:
+            response.close()
+            body = bytearray(b'{"oversize": true}')
+            break
+    response._content = bytes(body)
 
 
 def storable(reply: Json) -> bytes:

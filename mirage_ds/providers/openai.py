@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 
 from mirage_ds.errors import MirageError
 from mirage_ds.providers import faults
-from mirage_ds.providers.hosted import Endpoint, Hosted
+from mirage_ds.providers.hosted import Endpoint, Hosted, read_bounded
 from mirage_ds.providers.keys import host_of, read_key
 from mirage_ds.providers.options import Options
 
@@ -21,7 +21,7 @@ class OpenAI(Hosted):
         self._base_url = options.base_url or os.environ.get(origin) or f"https://{OPENAI_HOST}/v1"
         host = host_of(self._base_url, origin)
         owner = "OpenAI" if host == OPENAI_HOST else f"set by {origin}"
-        super().__init__(model_id, options, Endpoint(host, owner, "OPENAI_API_KEY"))
+        super().__init__(model_id, options, Endpoint(host, owner, "OPENAI_API_KEY", host != OPENAI_HOST))
 
     def _make_client(self) -> Any:
         key = read_key("OPENAI_API_KEY")
@@ -39,6 +39,7 @@ class OpenAI(Hosted):
             default_query=dict(parse_qsl(query)),
             timeout=self.timeout,
             max_retries=0,
+            http_client=openai.DefaultHttpxClient(event_hooks={"response": [read_bounded]}),
         )
 
     def _failure(self, error: Exception) -> faults.Failure | None:

@@ -96,11 +96,10 @@ def test_a_function_may_decline_and_may_have_a_price(plugins):
     assert (answer.reason, answer.usd, editor.ceiling) == (Reason.NO_IMAGE, 0.1, 0.1)
 
 
-def test_a_new_version_of_a_function_makes_a_new_request(plugins):
-    editor = load_editor("my_editors:invert", Options())
-    before = editor.parameters(EDIT)
+def test_a_new_version_of_a_function_is_another_editor(plugins):
+    assert load_editor("my_editors:invert", Options()).name == "my_editors:invert"
     sys.modules["my_editors"].invert.version = 2
-    assert editor.parameters(EDIT) != before
+    assert load_editor("my_editors:invert", Options()).name == "my_editors:invert@2"
 
 
 @pytest.mark.parametrize(("name", "message"), [("crashes", "out of memory"), ("wrong", "returned str")])

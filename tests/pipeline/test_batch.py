@@ -63,3 +63,12 @@ def test_a_large_batch_that_would_be_rejected_stops_after_its_pilot(paid, server
     with pytest.raises(MirageError, match="blocked"):
         paid(batch=True, count=300)
     assert sizes(server) == [40]
+
+
+def test_a_job_that_has_vanished_is_not_bought_again_unasked(paid, server, monkeypatch):
+    monkeypatch.setattr(server, "poll", lambda name: server.jobs.clear())
+    monkeypatch.setattr(server, "describe", lambda name: {"name": name})
+    for _ in range(2):
+        with pytest.raises(MirageError, match=r"buy again, delete .*batches"):
+            paid(batch=True)
+    assert len(server.labels) == 1, "one upload"

@@ -186,6 +186,8 @@ def test_a_newer_work_folder_is_refused(photos, out):
         (["cap", "--editor", "gemini", "--masker", "exact"], "knows its mask"),
         (["cap", "--defects", "odd.toml"], "cannot paint these defects of 'cap': 'wrong label'"),
         (["cap", "--roi", "broken/small.png"], "is 12 x 12 px"),
+        (["cap", "--editor", "gemini", "--base-url", "http://localhost:1/v1"], "openai models only"),
+        (["cap", "--editor", "openai", "--base-url", "http://me:secret@localhost:1"], "may hold a key"),
         (["cap", "--batch"], "--batch needs"),
         (["cap", "--push"], "--repo"),
         (["cap", "--recipe", "mvtech"], "mvtec, visa"),
@@ -199,7 +201,7 @@ def test_bad_input_gets_a_short_error_that_names_the_cause(photos, tmp_path, cli
     (tmp_path / "typo.toml").write_text("cuont = 3", encoding="utf-8")
     (tmp_path / "odd.toml").write_text('[[cap]]\nname = "wrong label"\ndescription = "x"', encoding="utf-8")
     result = cli("build", *arguments)
-    assert result.exit_code == 1 and cause in result.output
+    assert result.exit_code == 1 and cause in result.output and "secret" not in result.output
     assert not list(tmp_path.glob("*/mirage.json"))
 
 

@@ -4,6 +4,7 @@ import errno
 import os
 import pty
 import signal
+import sys
 import time
 from collections import Counter
 
@@ -18,7 +19,7 @@ from support.services import KEY, RECOVERABLE
 from mirage_ds import MirageError, build
 from mirage_ds.masks.threshold import iou
 from mirage_ds.pipeline import replies, worker
-from mirage_ds.pipeline.ledger import Ledger
+from mirage_ds.pipeline.ledger import ledger_of
 from mirage_ds.pipeline.workspace import Workspace
 from mirage_ds.types import Similarities
 
@@ -34,7 +35,7 @@ def painted_mask(server, row, source):
 
 
 def spent(out):
-    return Ledger(out / "work" / "ledger.jsonl").spent
+    return ledger_of(out).spent
 
 
 @pytest.fixture
@@ -274,6 +275,12 @@ def test_ctrl_c_stores_the_replies_in_flight(command, server, out):
     assert len(list(out.glob("work/replies/*/*"))) == len(server.log) < 40
 
 
+def test_info_shows_what_an_unfinished_run_has_spent(paid, out, cli):
+    paid(price=0.1)
+    ledger_of(out).record({"in flight at a kill": 0.25})
+    assert "Spent: $0.85" in cli("info", out).output
+
+
 def test_a_large_photo_is_edited_in_a_crop_at_native_resolution(paid, server, tmp_path, out):
     paid(source=save_photos(tmp_path / "nut", [0], size=(2400, 1500), grey=True), count=1)
     (row,), (seen,) = rows(out).values(), server.log
@@ -300,6 +307,9 @@ def test_a_plug_in_editor_runs_only_when_it_is_named(paid, out, tmp_path):
     assert paid(editor="blacken:edit", max_cost=None).manifest.samples == 6
     with pytest.raises(MirageError, match="--editor blacken:edit"):
         build(out=out, count=8)
+    first, sys.modules["blacken"].edit.version = rows(out), 2
+    paid(editor="blacken:edit")
+    assert rows(out).keys().isdisjoint(first) and len(list(out.glob("work/replies/*/*"))) == 12
 
 
 def test_soak_with_faults_and_kills(command, server, out):
