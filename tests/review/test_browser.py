@@ -74,6 +74,7 @@ def on_canvas(page, x, y):
 
 
 def red(page, x, y):
+    page.evaluate("() => new Promise(requestAnimationFrame)")
     script = "(canvas, {x, y}) => canvas.getContext('2d').getImageData(x, y, 1, 1).data[0]"
     return page.locator("#canvas").evaluate(script, on_canvas(page, x, y))
 

@@ -18,6 +18,7 @@ export class Viewer {
   #view = { x: 0, y: 0, scale: 1 };
   #pointer = null;
   #drag = null;
+  #pending = 0;
   #sheet = document.createElement("canvas");
 
   constructor(canvas) {
@@ -97,7 +98,13 @@ export class Viewer {
     pen.drawImage(this.#sheet, 0, 0);
   }
 
+  /** Once a frame, however often it is asked for. */
   draw() {
+    cancelAnimationFrame(this.#pending);
+    this.#pending = requestAnimationFrame(() => this.#paint());
+  }
+
+  #paint() {
     if (!this.layers || !this.canvas.clientWidth) return;
     const { source, result, heatmap, mask } = this.layers;
     const { x, y, scale } = this.#view;
