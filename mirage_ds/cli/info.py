@@ -65,7 +65,10 @@ def show(manifest: "Manifest", console: "Console") -> None:
             [[name, *(figure(row.get(key)) for key in table.columns)] for name, row in table.figures.items()],
         )
     models = dict.fromkeys(
-        f"{role} {model}" for _, each in categories for role, model in each.making.models.items()
+        f"{model} ({role})"
+        for _, each in categories
+        for role, names in each.making.models.items()
+        for model in names.split(", ")
     )
     size = sum(shard.size for _, each in categories for shard in each.shards + each.normal_shards)
     for line in (

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from mirage_ds.dataset.manifest import Making, Manifest
+from mirage_ds import __version__
+from mirage_ds.dataset.manifest import Category, Making, Manifest
 from mirage_ds.dataset.writing import Contents, write_dataset
 from mirage_ds.editors.prompts import DEFAULT_PROMPT
-from mirage_ds.files import digest
+from mirage_ds.files import digest, safe_name, write_atomic
 from mirage_ds.pipeline.job import EXACT, Job
 from mirage_ds.pipeline.state import CategoryState, save_state
 from mirage_ds.pipeline.workspace import Outcome
@@ -50,7 +51,26 @@ def write(out: Path, jobs: Sequence[Job], spent: float) -> Manifest:
     manifest = write_dataset(out, {job.name: assemble(job) for job in jobs}, spent)
     for job in jobs:
         save_state(out, "written", job.state)
+        write_atomic(_seal_file(job), "" if job.stalled else _seal(job, manifest.categories[job.name]))
     return manifest
+
+
+def is_current(out: Path, job: Job, manifest: Manifest) -> bool:
+    """Whether the category was finished from these very inputs, so that no attempt needs a second look."""
+    category, file = manifest.categories.get(job.name), _seal_file(job)
+    if not category or not file.exists() or file.read_bytes() != _seal(job, category).encode():
+        return False
+    return all((out / name).exists() for name in category.files)
+
+
+def _seal(job: Job, category: Category) -> str:
+    """All that the rows depend on: options, photos, plan, reviews and this program."""
+    decisions = {name: decision.model_dump() for name, decision in job.decisions.items()}
+    return digest(__version__, job.state.model_dump_json(), decisions, category.model_dump_json())
+
+
+def _seal_file(job: Job) -> Path:
+    return job.workspace.root / "written" / f"{safe_name(job.name)}.seal"
 
 
 def _making(job: Job, outcomes: Sequence[Outcome], rejects: Counter[str]) -> Making:

@@ -11,7 +11,7 @@ import click
 from mirage_ds.dataset.manifest import MANIFEST, Manifest, read_manifest
 from mirage_ds.errors import MirageError
 from mirage_ds.files import safe_name
-from mirage_ds.pipeline.assemble import lineage, write
+from mirage_ds.pipeline.assemble import is_current, lineage, write
 from mirage_ds.pipeline.buyer import Buyer
 from mirage_ds.pipeline.crew import Launch, assist, hired, join_launch
 from mirage_ds.pipeline.job import Job
@@ -92,19 +92,20 @@ def _produce(
     consent = Consent(buyer.ledger, settings.max_cost, approved=approved)
     with hired(Workspace(out), settings.num_processes, None if settings.dry_run else launch) as crew:
         jobs = Preparation(settings, out, memory).jobs(found)
-        production = Production(jobs, settings, crew, buyer, consent)
         if settings.dry_run:
+            production = Production(jobs, settings, crew, buyer, consent)
             return Built(out, quote=_dry_run(jobs, production, buyer.ledger))
-        earlier = read_manifest(out) if (out / MANIFEST).exists() else Manifest()
+        earlier = _earlier(out)
         if settings.push:
             lineages = {name: category.making.lineage for name, category in earlier.categories.items()}
             _check_push(settings, memory.repo, lineages | {job.name: lineage(job.state) for job in jobs})
         # A work folder that was deleted takes its ledger along, but not the spending.
         buyer.ledger.record({"earlier": earlier.spent_usd} if not buyer.ledger.spent else {})
-        cause = production.run(lambda: _remember(out, jobs, memory))
+        due = [job for job in jobs if not is_current(out, job, earlier)]
+        cause = Production(due, settings, crew, buyer, consent).run(lambda: _remember(out, jobs, memory))
         failed = cause is not None and not isinstance(cause, CapReached | NotApproved)
         # A run that was cut short must not wipe out what an earlier one finished.
-        fit = [job for job in jobs if not job.stalled or _kept(job) >= _floor(job, earlier, failed)]
+        fit = [job for job in due if not job.stalled or _kept(job) >= _floor(job, earlier, failed)]
         manifest = write(out, fit, buyer.ledger.spent)
     if cause and (failed or not manifest.samples):
         raise cause
@@ -125,11 +126,15 @@ def _remember(out: Path, jobs: Sequence[Job], memory: Memory) -> None:
 def refresh(out: Path, jobs: Sequence[Job] | None = None, processes: int = 1) -> Manifest:
     """Apply reviews and thresholds to the edits that the dataset has. The caller has claimed the folder."""
     workspace, buyer = Workspace(out), open_buyer(out, None)
-    jobs = written_jobs(out) if jobs is None else jobs
+    earlier = _earlier(out)
+    jobs = [job for job in (written_jobs(out) if jobs is None else jobs) if not is_current(out, job, earlier)]
     with hired(workspace, processes) as crew:
         Production(jobs, Settings(), crew, buyer, Consent(buyer.ledger, 0)).run()
-    spent = read_manifest(out).spent_usd if (out / MANIFEST).exists() else 0.0
-    return write(out, jobs, max(spent, buyer.ledger.spent))
+    return write(out, jobs, max(earlier.spent_usd, buyer.ledger.spent))
+
+
+def _earlier(out: Path) -> Manifest:
+    return read_manifest(out) if (out / MANIFEST).exists() else Manifest()
 
 
 def written_jobs(out: Path) -> list[Job]:

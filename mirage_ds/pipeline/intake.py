@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from mirage_ds.errors import MirageError, unknown
-from mirage_ds.files import digest, safe_name
+from mirage_ds.files import digest
 from mirage_ds.pipeline.crew import cores
+from mirage_ds.pipeline.plan import id_prefix
 from mirage_ds.pipeline.state import CategoryState, Photo
 from mirage_ds.pipeline.workspace import Workspace, picture_name
 from mirage_ds.sources.discover import Photo as File
@@ -31,7 +32,7 @@ def select(categories: Mapping[str, T], names: Sequence[str]) -> dict[str, T]:
 
 def as_photo(category: str, file: str, pixels: Pixels, picture: str) -> Photo:
     """Its id comes from its pixels, so it survives a move or a new name, and a duplicate shares it."""
-    name = f"{safe_name(category)[:24]}-good-{digest(category, picture)[:12]}"
+    name = f"{id_prefix(category)}good-{digest(category, picture)[:12]}"
     return Photo(id=name, file=file, picture=picture, shape=(pixels.shape[0], pixels.shape[1]))
 
 

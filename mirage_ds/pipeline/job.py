@@ -8,7 +8,7 @@ from mirage_ds.editors.painter import Painter
 from mirage_ds.files import digest
 from mirage_ds.masks.registry import default_threshold
 from mirage_ds.pipeline.clip import DEFAULT_CLIP, failed_condition
-from mirage_ds.pipeline.plan import Series, Slot, deal
+from mirage_ds.pipeline.plan import Series, Slot, deal, id_prefix
 from mirage_ds.pipeline.results import Edit, Heat, Label, Result, Score, load_result, save_result
 from mirage_ds.pipeline.state import Attempt, CategoryState, Photo
 from mirage_ds.pipeline.tasks import MaskTask, ScoreTask
@@ -51,7 +51,9 @@ class Job:
         decisions: Mapping[str, Decision],
         editor: Editor | Painter | None = None,
     ) -> None:
-        self.state, self.workspace, self.editor, self._decisions = state, workspace, editor, decisions
+        self.state, self.workspace, self.editor = state, workspace, editor
+        prefix = id_prefix(state.name)
+        self.decisions = {name: decision for name, decision in decisions.items() if name.startswith(prefix)}
         self.name, self.design = state.name, state.design
         self.masker = self.design.masker or (EXACT if state.paints else "dinov2")
         clip = self.design.clip or ("none" if state.paints else DEFAULT_CLIP)
@@ -114,7 +116,7 @@ class Job:
         return step
 
     def decision(self, sample_id: str) -> Decision:
-        return self._decisions.get(sample_id, _UNDECIDED)
+        return self.decisions.get(sample_id, _UNDECIDED)
 
     def assess(self, attempt: Attempt, result: Result | None, corrected: str | None) -> Step | Outcome:
         if result is None:

@@ -21,10 +21,14 @@ def seeded(*parts: object) -> np.random.Generator:
     return np.random.default_rng(int(digest(*parts)[:32], 16))
 
 
+def id_prefix(name: str) -> str:
+    return f"{safe_name(name)[:24]}-"
+
+
 def sample_id(category: str, defect: str, number: int, *identity: object) -> str:
     """Readable, safe as a file name, and different whenever the picture would be."""
     suffix = digest(category, defect, number, *identity)[:8]
-    return f"{safe_name(category)[:24]}-{safe_name(defect)[:24]}-{number:04d}-{suffix}"
+    return f"{id_prefix(category)}{id_prefix(defect)}{number:04d}-{suffix}"
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from mirage_ds.pipeline.job import EXACT, Job
 from mirage_ds.pipeline.state import CategoryState, Memory, load_states
 from mirage_ds.pipeline.workspace import Workspace
 from mirage_ds.providers.options import Options
-from mirage_ds.providers.service import Editor
+from mirage_ds.providers.service import Batching, Editor
 from mirage_ds.settings import Design, Settings, validate
 from mirage_ds.sources.discover import Photo as File
 from mirage_ds.sources.discover import Source
@@ -88,6 +88,8 @@ class Preparation:
         if spec != last.design.editor:
             kept.pop("price", None)
         editor = self._editor(spec, options_of(_design(kept | given), self._settings.timeout))
+        if self._settings.batch and not isinstance(editor, Batching):
+            raise MirageError(f"--batch needs an editor with a Batch API, as gemini has and {spec} has not.")
         paints = isinstance(editor, Painter)
         stale = list(_PER_KIND_OF_EDITOR) if paints != last.paints else []
         stale += ["threshold"] if given.get("masker", last.design.masker) != last.design.masker else []

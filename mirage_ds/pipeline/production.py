@@ -47,8 +47,6 @@ class Production:
             for name, service in services.items()
             if isinstance(service, Batching)
         }
-        if settings.batch and (not services or services.keys() - self._batches.keys()):
-            raise MirageError("--batch needs an editor with a Batch API: --editor gemini.")
 
     def run(self, remember: Callable[[], None] = lambda: None) -> Exception | None:
         """Returns why some attempts were left unfinished, if any were.

@@ -1,6 +1,6 @@
 """The two steps that need a model. They hold only names, so any process that sees the folder can do them."""
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from mirage_ds.pipeline.results import Edit, Heat, Score
 from mirage_ds.types import Record
@@ -34,4 +34,4 @@ class Done(Record):
 
 
 Task = MaskTask | ScoreTask | LoadTask
-TASK: TypeAdapter[Task] = TypeAdapter(Task)
+TASK: TypeAdapter[Task] = TypeAdapter(Task, config=ConfigDict(defer_build=True))

@@ -60,6 +60,14 @@ def test_a_rerun_with_nothing_to_do_and_a_new_category_leave_the_shards_alone(tm
     assert Counter(row["category"] for row in rows(out).values()) == {"cap": 5, "nut": 7}
 
 
+def test_a_rerun_restores_a_shard_that_was_deleted(photos, out):
+    build(photos, out=out, count=3)
+    first = rows(out)
+    next(out.glob("data/*/*.parquet")).unlink()
+    build(photos, out=out, count=3)
+    assert rows(out) == first
+
+
 def test_options_that_are_left_out_keep_their_value_until_defaults_is_passed(photos, out):
     build(photos, out=out, count=5, seed=3, editor="cutpaste")
     first = rows(out)
