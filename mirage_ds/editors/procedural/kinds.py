@@ -63,7 +63,9 @@ KINDS = (
     Kind(
         "chip",
         "A piece has broken out of the outline.",
-        r"chip(ped|ping)?|nick(ed)?|notch(ed)?|chunk|broken (edge|corner|tip)|missing (material|corner|edge)",
+        # Before another noun, or lodged somewhere, a chip is a thing and not a gap.
+        r"(?<!lodged )(?<!metal )chips?(?=$| (on|in|at|out|off) )|chipp(ed|ing)|nick(ed)?|notch(ed)?|chunk"
+        r"|broken (edge|corner|tip)|missing (material|corner|edge)",
         damage.chip,
         (0.05, 0.3),
         ("outline",),
@@ -134,7 +136,7 @@ KINDS = (
         "stain",
         "A liquid has soaked in and discoloured the surface.",
         r"stain(ed|ing)?|discolou?r\w*|blotch(es)?|smudge|ink|^colou?r$"
-        r"|(colou?r|water|oil|dark) (spot|mark|patch)",
+        r"|(colou?r|water|oil|dark|black|white|brown|dye|paint) (spot|mark|patch|splash)",
         deposits.stain,
         (0.04, 0.4),
     ),
@@ -159,6 +161,11 @@ _ABOUT_PARTS = (
     r"missing(?! (material|corner|edge|chunk|coating|paint|plating))|absent|extra|duplicate\w*|wrong"
     r"|incorrect|swap\w*|flip\w*|revers\w*|rotated|upside|mis(plac|align|print|spel|orient|label)\w*"
 )
+# A keyword helps a masker to find these, but painting that keyword's kind would give a wrong label.
+_NOT_BY_KEYWORD = (
+    r"blocked|clogged|bridg\w+|touching|lifted|short|melted|mou?ld|bubble|blister|burr|flash|component|imprint"
+    r"|stripped|lodged"
+)
 _PIGMENTS = {
     "black": (0.06, 0.06, 0.06),
     "dark": (0.12, 0.1, 0.09),
@@ -178,7 +185,7 @@ def kind_of(defect: Defect) -> Kind | None:
     """The name decides; failing that, the first keyword that means a kind."""
     if _mentions(defect.name, _ABOUT_PARTS):
         return None
-    phrases = (defect.name, *defect.keywords)
+    phrases = (defect.name, *(() if _mentions(defect.name, _NOT_BY_KEYWORD) else defect.keywords))
     return next((kind for phrase in phrases for kind in KINDS if _mentions(phrase, kind.words)), None)
 
 
