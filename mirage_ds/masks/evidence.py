@@ -9,7 +9,7 @@ from mirage_ds.masks.arrays import Floats, Shape, blur, grey, resize
 from mirage_ds.masks.masker import Pair
 from mirage_ds.types import Mask, Pixels
 
-PIXEL_MAPS = 16
+PIXEL_MAPS = 20
 FEATURE_LAYERS = 5
 FEATURE_MAPS = 2 * FEATURE_LAYERS
 FEATURE_STRIDE = 4
@@ -60,6 +60,16 @@ class Noise:
         return _squash(difference / self.usual(difference, floor))
 
 
+def looseness(difference: Floats, texture: Floats) -> float:
+    """The largest difference in a typical detailed patch: high when an editor redraws details everywhere."""
+    rows, columns = (np.arange(0, length, 24) for length in texture.shape)
+    peaks, detail = (
+        np.maximum.reduceat(np.maximum.reduceat(values, columns, axis=1), rows, axis=0)
+        for values in (np.abs(difference), texture)
+    )
+    return float(np.quantile(peaks[detail >= np.quantile(detail, 0.65)], 0.4)) + 1
+
+
 def _squash(values: Floats) -> Floats:
     return np.copysign(np.log(1 + np.abs(values) / 2), values)
 
@@ -88,10 +98,12 @@ def pixel_maps(pair: Pair) -> Floats:
     usual = noise.usual(gap, 0.5)
     mismatch = _spread(blur(their_band - our_band, 0.8), 2.5)
     colour = _colour_gap(pair.source, pair.edited, 1.2)
+    our_shapes, their_shapes = blur(ours, 1.5), blur(theirs, 1.5)
+    loose = looseness(their_shapes - our_shapes, our_texture)
     maps = [
         _squash(gap / usual),
         _squash(2 * (beyond(theirs, ours) - beyond(ours, theirs)) / usual),
-        noise.score(blur(gap, 1.5), 0.4),
+        noise.score(their_shapes - our_shapes, 0.4),
         noise.score(blur(gap, 5), 0.4),
         noise.score(colour, 0.5),
         noise.score(_colour_gap(pair.source, pair.edited, 4), 0.5),
@@ -100,6 +112,11 @@ def pixel_maps(pair: Pair) -> Floats:
         np.log((their_texture + 0.5) / (our_texture + 0.5)),
         _squash(our_band / usual),
         _squash(their_band / usual),
+        # What a careless editor's moved details do not explain.
+        _squash(4 * (their_shapes - our_shapes) / loose),
+        _squash(8 * beyond(their_shapes, our_shapes, 4) / loose),
+        _squash(8 * beyond(our_shapes, their_shapes, 4) / loose),
+        np.full_like(gap, np.log(loose) - 2),
         # The absolute sizes, for what no editor's noise explains and what no eye would see.
         _squash(gap / 4),
         _squash(colour / 2),

@@ -17,6 +17,11 @@ def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequ
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
+def _mix(inputs: int, outputs: int, bias: bool = True) -> nn.Conv2d:
+    # Dilation means nothing to a 1 x 1 kernel, but without it torch picks another routine on one thread.
+    return nn.Conv2d(inputs, outputs, 1, dilation=2, bias=bias)
+
+
 def _up(coarse: Tensor) -> Tensor:
     return functional.interpolate(coarse, scale_factor=2, mode="bilinear")
 
@@ -28,17 +33,17 @@ class Fusion(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.down1 = _layer(PIXEL_MAPS, 8, 1)
+        self.down1 = nn.Sequential(_mix(PIXEL_MAPS, 8, bias=False), nn.BatchNorm2d(8), nn.ReLU(inplace=True))
         self.down2 = nn.Sequential(_layer(PIXEL_MAPS, 16, 2, 2), _layer(16, 16))
         self.down4 = _layer(16, 24, 2, 2)
         self.join4 = _layer(24 + FEATURE_MAPS, 32)
         self.down8 = nn.Sequential(_layer(32, 40, 2, 2), _layer(40, 40))
         self.down16 = nn.Sequential(_layer(40, 48, 2, 2), _layer(48, 48))
         self.wide16 = nn.Sequential(_layer(48, 48), _layer(48, 48))
-        self.from16, self.up8 = nn.Conv2d(48, 40, 1), _layer(40, 40)
-        self.from8, self.up4 = nn.Conv2d(40, 32, 1), _layer(32, 24)
-        self.from4, self.up2 = nn.Conv2d(24, 16, 1), _layer(16, 16)
-        self.from2, self.out = nn.Conv2d(16, 8, 1), nn.Conv2d(8, 1, 1)
+        self.from16, self.up8 = _mix(48, 40), _layer(40, 40)
+        self.from8, self.up4 = _mix(40, 32), _layer(32, 24)
+        self.from4, self.up2 = _mix(24, 16), _layer(16, 16)
+        self.from2, self.out = _mix(16, 8), _mix(8, 1)
 
     def forward(self, pixels: Tensor, features: Tensor) -> Tensor:
         """Logits at the size of `pixels`, whose sides are multiples of STRIDE."""

@@ -14,11 +14,11 @@ from mirage_ds.masks.evidence import FEATURE_MAPS, FEATURE_STRIDE, feature_maps,
 from mirage_ds.masks.fusion import load_fusion
 from mirage_ds.masks.loading import loading
 from mirage_ds.masks.masker import Pair
-from mirage_ds.types import Heatmap
+from mirage_ds.types import Heatmap, Mask
 
 DINO, RESNET = "facebook/dinov2-small", "timm/resnet18.a1_in1k"
 WORKING_SIDE = 448
-FAINT, SURE = 0.1, 0.9
+FAINT, SURE = 0.1, 0.97
 """A region of probabilities above FAINT counts only if some of it reaches SURE."""
 
 
@@ -36,10 +36,12 @@ def reduced(pair: Pair) -> Pair:
     return Pair(source, edited, valid > 0)
 
 
-def confirmed(probability: Floats) -> Heatmap:
+def confirmed(probability: Floats, valid: Mask) -> Heatmap:
     """Zero except in regions with a sure core, so that an unchanged pair is empty at any threshold."""
     count, labels = cv2.connectedComponents((probability > FAINT).view(np.uint8))
-    kept = np.bincount(labels[probability >= SURE], minlength=count) > 0
+    # The outermost pixels of an edit are interpolated from too little to prove anything.
+    inner = cv2.erode(valid.astype(np.uint8), np.ones((5, 5), np.uint8), borderValue=0) > 0
+    kept = np.bincount(labels[inner & (probability >= SURE)], minlength=count) > 0
     return probability * kept[labels]
 
 
@@ -55,25 +57,29 @@ class Detector:
         heatmaps = []
         for index, (pair, overview) in enumerate(zip(pairs, overviews, strict=True)):
             distances = [layer for branch in measured for layer in branch[index]]
-            heatmaps.append(self._enlarge(confirmed(self.probability(overview, distances)), pair))
+            heatmaps.append(self._enlarge(self._judge(overview, distances), pair))
         return heatmaps
 
-    def probability(self, pair: Pair, distances: Sequence[Floats] = ()) -> Floats:
-        height, width = pair.valid.shape
-        down, across = (length + -length % self.fusion.STRIDE for length in (height, width))
+    def _judge(self, pair: Pair, distances: Sequence[Floats] = ()) -> Heatmap:
+        """The mean of two opinions, with the branches' features and without, makes fewer false alarms."""
+        height, width = shape = pair.valid.shape
+        down, across = (length + -length % self.fusion.STRIDE for length in shape)
         grid = down // FEATURE_STRIDE, across // FEATURE_STRIDE
-        features = feature_maps(distances, (height, width)) if distances else np.zeros((FEATURE_MAPS, *grid))
-        inputs = self._tensor(pixel_maps(pair), down, across), self._tensor(features, *grid)
+        opinions = [np.zeros((FEATURE_MAPS, *grid))] + ([feature_maps(distances, shape)] if distances else [])
+        pixels = self._tensor(pixel_maps(pair), down, across)
         with torch.inference_mode():
-            logits = self.fusion(*inputs)[0, :height, :width].cpu().numpy()
-        # numpy's, because torch's sigmoid rounds differently where its threads divide the work.
-        return np.asarray(0.5 + 0.5 * np.tanh(logits / 2)) * pair.valid
+            logits = torch.cat([self.fusion(pixels, self._tensor(features, *grid)) for features in opinions])
+        mean = logits.cpu().numpy()[:, :height, :width].mean(axis=0)
+        # numpy's sigmoid, because torch's may round differently where its threads divide the work.
+        return confirmed((0.5 + 0.5 * np.tanh(mean / 2)) * pair.valid, pair.valid)
 
     def _tensor(self, maps: Floats, height: int, width: int) -> torch.Tensor:
-        padded = np.pad(maps, ((0, 0), (0, height - maps.shape[1]), (0, width - maps.shape[2])), "reflect")
-        return torch.from_numpy(padded)[None].to(
-            self.device, torch.float32, memory_format=torch.channels_last
+        # Channels last is the faster layout, and numpy reorders several times faster than torch.
+        reordered = np.ascontiguousarray(maps.transpose(1, 2, 0), np.float32)
+        padded = np.pad(
+            reordered, ((0, height - maps.shape[1]), (0, width - maps.shape[2]), (0, 0)), "reflect"
         )
+        return torch.from_numpy(padded)[None].permute(0, 3, 1, 2).to(self.device)
 
     def _enlarge(self, overview: Heatmap, pair: Pair) -> Heatmap:
         """The heatmap at the photo's size, with small and thin marks judged again at that size."""
@@ -83,7 +89,7 @@ class Detector:
             wide = grow(~grow(overview < 0.5, 3), 6)
             settled = resize(wide.view(np.uint8), pair.valid.shape) > 0
             for view in close_ups(pair, settled):
-                fine = confirmed(self.probability(view.pair))[view.core]
+                fine = self._judge(view.pair)[view.core]
                 heatmap[view.cell] = sharpen(heatmap[view.cell], fine, settled[view.cell], scale)
         return heatmap * pair.valid
 

@@ -24,8 +24,8 @@ def loading(model: str) -> Iterator[None]:
     except Exception as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise MirageError(
-            f"The masker cannot load {model}: {cause}. Check the name, the network and HF_HUB_OFFLINE, or choose "
-            "another: --masker dinov2, or --masker paper:SEMANTIC,STRUCTURAL with hub ids or local paths."
+            f"The masker cannot load {model}: {cause}. Check the name, the network and HF_HUB_OFFLINE. "
+            "The options are --masker dinov2 and --masker paper:SEMANTIC,STRUCTURAL (hub ids or paths)."
         ) from error
 
 

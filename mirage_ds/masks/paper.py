@@ -1,6 +1,7 @@
 """The paper's masker: the product of a semantic and a structural map of change."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -19,17 +20,17 @@ def normalise(scores: Floats) -> Floats:
 
 def semantic_map(scales: Sequence[Floats], shape: Shape) -> Floats:
     """Equation 5, averaged over the encoder's scales and normalised for equation 9."""
-    return normalise(sum((resize(scale, shape) for scale in scales), np.float32(0)) / len(scales))
+    return normalise(reduce(np.add, (resize(scale, shape) for scale in scales)) / len(scales))
 
 
 def structural_map(layers: Sequence[Floats], shape: Shape) -> Floats:
     """Equations 7 and 8."""
-    return sum((normalise(resize(layer, shape)) for layer in layers), np.float32(0)) / len(layers)
+    return reduce(np.add, (normalise(resize(layer, shape)) for layer in layers)) / len(layers)
 
 
 def fuse(scales: Sequence[Floats], layers: Sequence[Floats], shape: Shape) -> Heatmap:
     """Equation 9."""
-    return semantic_map(scales, shape) * structural_map(layers, shape)
+    return np.multiply(semantic_map(scales, shape), structural_map(layers, shape), dtype=np.float32)
 
 
 class PaperMasker:

@@ -13,7 +13,7 @@ from mirage_ds.types import Reason, Rejected
 CONVINCING = 0.6
 """An agreement that ends the search."""
 ENOUGH = 0.35
-"""Unrelated pictures reach about 0.2; a pair with a third of the picture changed, about 0.6."""
+"""Unrelated pictures seldom pass 0.1; a pair with a third of the picture changed, about 0.6."""
 
 
 def register(source: Floats, edited: Floats, stretch: float) -> Motion:
@@ -51,7 +51,8 @@ def register(source: Floats, edited: Floats, stretch: float) -> Motion:
     ours, theirs = (judge.cells(picture * picture) for picture in (judge.source, judge.moved(best)[0]))
     if np.mean((theirs > 0.4) & (ours < 0.15)) > 0.55:
         raise Rejected(Reason.UNALIGNED, "most of the edit shows things that the source does not")
-    if agreement >= ENOUGH:
+    # An editor may invent a fine grain anew and keep only the shapes.
+    if agreement >= ENOUGH or level(112).agreement(best) >= CONVINCING:
         return best
     if np.mean(ours > 0.4) < 0.01:
         return framing()  # A blank surface gives nothing to align, and nothing to misalign.
@@ -72,7 +73,7 @@ def _likeliest(level: Level, motions: list[Motion]) -> Motion:
 def _by_correlation(level: Level, shapes: list[tuple[float, float]], step: float) -> list[Motion]:
     """The best shifts at the best of many zooms.
 
-    Whitened correlation lets a texture's flaws outvote its period; plain correlation serves one with no flaws.
+    Whitened correlation lets a texture's flaws outvote its period; plain correlation serves a flawless one.
     """
     height, width = level.source.shape
     window = np.outer(np.hanning(height + 2)[1:-1], np.hanning(width + 2)[1:-1]).astype(np.float32) ** 0.5

@@ -7,7 +7,7 @@ from mirage_ds.types import Mask, Pixels
 
 CLIPPED = 2
 # How far each term of `_fit` may stray, in grey levels: level, gain, curve, saturation, then the light.
-_SPREAD = np.array([100, 30, 20, 15, 6, 6, 1.5, 1.5, 1.5, 6, 6])
+_SPREAD = np.array([100, 30, 20, 15, 6, 6, 1.5, 1.5, 1.5, 15, 15])
 
 
 def match_tone(source: Pixels, edited: Pixels, valid: Mask) -> Pixels:

@@ -131,7 +131,7 @@ def add_flaw(picture: Floats, noise: Floats, rng: Generator) -> tuple[Floats, Ma
         # The label takes in the whole region, but not a wide stretch of it that looks as it did.
         seen = (blur(np.abs(change).max(axis=2), 1) > 3).astype(np.uint8)
         seen = cv2.morphologyEx(seen, cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15)))
-        mask = (blur(cover, 0.7) > 0.3) & (seen > 0)
+        mask = (blur(cover, 0.6) > 0.37) & (seen > 0)
         if mask.sum() >= 5 and visible(change, noise, mask):
             return picture + change, mask
     return picture, np.zeros(picture.shape[:2], bool)

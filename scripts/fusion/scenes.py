@@ -112,7 +112,7 @@ def part(side: int, rng: Generator) -> Floats:
                 cv2.circle(marks, at, size, 255, -1, cv2.LINE_AA)
         cover = blur(marks / np.float32(255) * (radius < rng.uniform(0.5, 0.9)), 0.7)[..., None]
         body += cover * (surface(side, rng, between(rng, 0.05, 0.4)) - body)
-    ground = surface(side, rng, 0.02) * rng.choice([0.12, 0.12, 1]) + rng.choice([0, 0, 0, 230])
+    ground = surface(side, rng, 0.02) * rng.choice([0.12, 0.12, 1]) + rng.choice([0, 0, 0, 0, 215, 255])
     return ground + blur((radius < 1).astype(np.float32), rng.uniform(0.6, 1.5))[..., None] * (body - ground)
 
 

@@ -56,6 +56,21 @@ def redraw(picture: Floats, rng: Generator, amount: float) -> Floats:
     return shaken(picture, amount * rng.uniform(0, 0.6), between(rng, 3, 9))
 
 
+def reimagine(picture: Floats, rng: Generator) -> Floats:
+    """A careless editor: all over the picture, details move by some pixels and change their contrast."""
+    sigma, amount = between(rng, 5, 16), rng.uniform(0.5, 1.3)
+    reach = amount * np.exp(0.9 * grain(SIDE, rng, 14)).clip(0, 3.5)
+    picture = displace(picture, reach * grain(SIDE, rng, sigma), reach * grain(SIDE, rng, sigma))
+    detail = picture - blur(picture, between(rng, 2, 7))
+    strength = np.sqrt(blur(detail * detail, 4))
+    shades = grain(SIDE, rng, between(rng, 2.5, 10))[..., None] + 0.25 * np.dstack(
+        [grain(SIDE, rng, 5) for _ in range(3)]
+    )
+    shades *= np.exp(0.5 * grain(SIDE, rng, 12)).clip(0, 2.5)[..., None]
+    gain = 0.35 * grain(SIDE, rng, 6)[..., None]
+    return picture + amount * (gain * detail + rng.uniform(0.2, 0.7) * strength * shades)
+
+
 def deliver(picture: Pixels, rng: Generator) -> Pixels:
     """`simulate_editor` with wider ranges, uneven light, and sometimes a smaller or a sharpened reply."""
     size = rng.choice([0.15, 0.5, 1])
@@ -64,9 +79,7 @@ def deliver(picture: Pixels, rng: Generator) -> Pixels:
     picture = resize(picture, (round(SIDE * scale),) * 2).astype(np.float32)
     if rng.random() < 0.15:
         picture += rng.uniform(0.3, 1) * (picture - blur(picture, 1.5))
-    picture *= (
-        1 + between(rng, 0.002, 0.025) * smooth_noise(picture.shape, rng.integers(3, 6), rng)[..., None]
-    )
+    picture *= 1 + between(rng, 0.003, 0.03) * smooth_noise(picture.shape, rng.integers(3, 6), rng)[..., None]
     picture = drift.add_noise(
         drift.tint(to_pixels(picture), rng, between(rng, 0.008, 0.05)), rng, between(rng, 0.2, 4)
     )
@@ -89,6 +102,8 @@ def example(files: list[Path], rng: Generator) -> tuple[Pair, Mask]:
     before, after = rerendered(files, rng) if kind == "autoencoder" else (scene(SIDE, rng),) * 2
     if kind == "likeness":
         after = redraw(after, rng, rng.uniform(0.2, 1))
+    if kind != "faithful" and rng.random() < 0.3:
+        after = reimagine(after, rng)
     if monochrome := rng.random() < 0.2:
         before, after = rgb(grey(before)), rgb(grey(after))
 
