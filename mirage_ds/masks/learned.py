@@ -65,10 +65,14 @@ class Detector:
         height, width = shape = pair.valid.shape
         down, across = (length + -length % self.fusion.STRIDE for length in shape)
         grid = down // FEATURE_STRIDE, across // FEATURE_STRIDE
-        opinions = [np.zeros((FEATURE_MAPS, *grid))] + ([feature_maps(distances, shape)] if distances else [])
+        without = np.zeros((FEATURE_MAPS, *grid))
+        opinions = without, feature_maps(distances, shape) if distances else without
+        # Always a batch of two: on a small single input torch uses a routine that varies with its threads.
         pixels = self._tensor(pixel_maps(pair), down, across)
         with torch.inference_mode():
-            logits = torch.cat([self.fusion(pixels, self._tensor(features, *grid)) for features in opinions])
+            logits = self.fusion(
+                torch.cat([pixels] * 2), torch.cat([self._tensor(f, *grid) for f in opinions])
+            )
         mean = logits.cpu().numpy()[:, :height, :width].mean(axis=0)
         # numpy's sigmoid, because torch's may round differently where its threads divide the work.
         return confirmed((0.5 + 0.5 * np.tanh(mean / 2)) * pair.valid, pair.valid)

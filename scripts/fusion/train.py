@@ -18,6 +18,8 @@ from mirage_ds.masks.evidence import FEATURE_MAPS, FEATURE_STRIDE, feature_maps,
 from mirage_ds.masks.fusion import WEIGHTS, Fusion
 from mirage_ds.masks.masker import Pair
 
+NORM_BATCHES = 150
+
 
 @dataclass(frozen=True)
 class Example:
@@ -117,7 +119,7 @@ def main(work: Path, steps: int) -> None:
             layer.reset_running_stats()
             layer.momentum = None
     with torch.no_grad():
-        for _ in range(150):
+        for _ in range(NORM_BATCHES):
             network(*batch(examples, rng)[:2])
     state = {name: value.contiguous() for name, value in network.state_dict().items()}
     save_file({name: v.half() if v.is_floating_point() else v for name, v in state.items()}, WEIGHTS)
