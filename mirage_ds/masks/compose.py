@@ -45,7 +45,7 @@ def compose(source: Pixels, edit: Pixels, mask: Mask, rng: np.random.Generator) 
     if around.any():
         theirs += _tone_gap(ours - theirs, around)
         noise += _spread((ours - theirs)[around])
-        theirs = _match_grain(ours, theirs, around, rng)
+        theirs = _match_grain(ours, theirs, inside, around, rng)
     blended = ours + _opacity(inside, np.abs(theirs - ours).max(axis=2) / noise)[..., None] * (theirs - ours)
     result[box][inside] = to_pixels(blended).reshape(result[box].shape)[inside]
     return result
@@ -70,7 +70,9 @@ def _tone_gap(gap: Floats, around: Mask) -> Floats:
     return usual + np.atleast_3d(resize(sums[..., :-1] / (sums[..., -1:] + 0.02), around.shape))
 
 
-def _match_grain(source: Floats, edit: Floats, around: Mask, rng: np.random.Generator) -> Floats:
+def _match_grain(
+    source: Floats, edit: Floats, inside: Mask, around: Mask, rng: np.random.Generator
+) -> Floats:
     """Damp or add fine noise until the edit has as much as the source, judged around the mask."""
     ours, theirs = source - _blur(source, 1), edit - _blur(edit, 1)
     wanted, found = _spread(ours[around]), _spread(theirs[around])
@@ -82,7 +84,9 @@ def _match_grain(source: Floats, edit: Floats, around: Mask, rng: np.random.Gene
     phases = np.angle(np.fft.rfft2(rng.standard_normal(around.shape, dtype=np.float32)))
     grain = np.fft.irfft2(spectrum * np.exp(1j * phases)[..., None], around.shape, axes=(0, 1))
     grain = grain.astype(np.float32)
-    return edit + grain * (np.sqrt(wanted**2 - found**2) / (_spread(grain - _blur(grain, 1)) + 1e-6))
+    # A smooth spot among rough surroundings had less grain to lose.
+    lost = np.sqrt(wanted**2 - found**2) * min(1, _spread(ours[inside]) / (wanted + 1e-6))
+    return edit + grain * (lost / (_spread(grain - _blur(grain, 1)) + 1e-6))
 
 
 def _opacity(inside: Mask, contrast: Floats) -> Floats:

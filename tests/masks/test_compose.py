@@ -61,6 +61,12 @@ def test_the_blend_has_the_grain_of_the_source(ours, theirs):
     assert inside.std() == pytest.approx(outside.std(), rel=0.2)
 
 
+def test_a_smooth_spot_does_not_take_the_grain_of_rough_surroundings():
+    source = np.where(ROUND[..., None], noisy(FLAT, 1), noisy(FLAT, 8))
+    image = blend(source, marked(FLAT, ROUND, -30), ROUND)
+    assert image[disc(FLAT.shape, 64, 64, 28)].std() < 1.6
+
+
 def test_change_score_has_one_scale():
     scores = [change_score(FLAT, marked(FLAT, ROUND, change), ROUND) for change in (0, 8, 32, -96)]
     assert scores == pytest.approx([0, 0.159, 0.5, 0.875], abs=1e-3)
