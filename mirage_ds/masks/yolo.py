@@ -30,7 +30,7 @@ _PATCHED = ((Image, "open"), (torch, "save"), (cv2, "imread"), (cv2, "imwrite"),
 def ultralytics_tasks() -> Any:
     """Import `ultralytics.nn.tasks` so that it sends and installs nothing, and undo what it changes."""
     if not find_spec("ultralytics"):
-        raise MirageError("YOLO needs Ultralytics (AGPL-3.0). Install it: pip install 'mirage-ds[paper]'")
+        raise MirageError("YOLO needs Ultralytics (AGPL-3.0). In the checkout, run: pip install '.[paper]'")
     originals = [getattr(*place) for place in _PATCHED]
     # Asking torch for its thread count fixes it, before Ultralytics sets OMP_NUM_THREADS.
     torch.get_num_threads()

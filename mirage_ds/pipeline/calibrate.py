@@ -6,7 +6,6 @@ from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
-from typing import Literal
 
 from mirage_ds.console import console
 from mirage_ds.dataset.manifest import Threshold, read_manifest
@@ -14,7 +13,7 @@ from mirage_ds.editors.painter import Painter
 from mirage_ds.editors.registry import load_editor
 from mirage_ds.errors import MirageError
 from mirage_ds.masks.registry import default_threshold
-from mirage_ds.masks.threshold import fit_threshold, iou, to_mask
+from mirage_ds.masks.threshold import Rule, fit_threshold, iou, to_mask
 from mirage_ds.pipeline.build import open_buyer, refresh, written_jobs
 from mirage_ds.pipeline.intake import select
 from mirage_ds.pipeline.job import EXACT, Job
@@ -28,7 +27,6 @@ from mirage_ds.sources.images import read_mask
 from mirage_ds.types import Mask
 
 FEWEST, MOST = 5, 8
-Rule = Literal["iou", "auroc"]
 Reference = tuple[Outcome, Mask]
 
 
@@ -140,8 +138,6 @@ def _drawn(
 def _fit(job: Job, references: Sequence[Reference], rule: Rule, labelled_by: str) -> Fit:
     heatmaps = [job.workspace.heatmap(outcome.heatmap) for outcome, _ in references if outcome.heatmap]
     masks = [mask for _, mask in references]
-    if not any(mask.any() for mask in masks):
-        raise MirageError(f"Every reference mask of {job.name!r} is empty. Paint the defects white.")
     value = fit_threshold(heatmaps, masks, rule)
 
     def agreement(threshold: float) -> float:

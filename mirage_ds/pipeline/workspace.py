@@ -8,10 +8,9 @@ import cv2
 import numpy as np
 
 from mirage_ds.files import safe_name, write_atomic
+from mirage_ds.masks.threshold import TOP, levels
 from mirage_ds.sources.images import encode_png, read_image, read_mask
 from mirage_ds.types import Heatmap, Mask, Pixels, Reason, Record, Sample
-
-_HEAT_LEVELS = 65535
 
 
 def picture_name(picture: np.ndarray) -> str:
@@ -61,9 +60,9 @@ class Workspace:
         return name
 
     def put_heatmap(self, heatmap: Heatmap) -> str:
-        levels = np.rint(heatmap.clip(0, 1) * _HEAT_LEVELS).astype(np.uint16)
-        name = picture_name(levels)
-        write_atomic(self.picture(name), cv2.imencode(".png", levels)[1].tobytes())
+        stored = levels(heatmap.clip(0, 1))
+        name = picture_name(stored)
+        write_atomic(self.picture(name), cv2.imencode(".png", stored)[1].tobytes())
         return name
 
     def pixels(self, name: str) -> Pixels:
@@ -73,8 +72,8 @@ class Workspace:
         return read_mask(self.picture(name))
 
     def heatmap(self, name: str) -> Heatmap:
-        levels = cv2.imdecode(np.fromfile(self.picture(name), np.uint8), cv2.IMREAD_UNCHANGED)
-        return np.asarray(levels / np.float32(_HEAT_LEVELS), np.float32)
+        stored = cv2.imdecode(np.fromfile(self.picture(name), np.uint8), cv2.IMREAD_UNCHANGED)
+        return np.asarray(stored / np.float32(TOP), np.float32)
 
     def outcome_files(self) -> list[Path]:
         """One file a category, replaced whenever a build changes it."""
