@@ -46,8 +46,9 @@ def segment(small: Pixels) -> Mask:
     if distinct.mean() < 0.003:
         return everything
     # A share of the product's own contrast keeps soft shadows and vignetting out.
-    found = _tidy(distance > max(3.5 * noise, 2.5, 0.22 * float(np.percentile(distance[distinct], 75))))
-    if not 0.003 < found.mean() < 0.93:
+    marked = distance > max(3.5 * noise, 2.5, 0.22 * float(np.percentile(distance[distinct], 75)))
+    found = _tidy(marked)
+    if not 0.003 < found.mean() < 0.93 or _is_lattice(marked):
         return everything
     # A product ends in an edge. A patch of light on a surface fades out, and a texture has edges all over.
     square = np.ones((3, 3), np.uint8)
@@ -56,6 +57,13 @@ def segment(small: Pixels) -> Mask:
     edge = np.median(step[outline])
     sharp = edge > 0.2 * np.median(distance[found]) and edge > 4 * np.median(step[~found])
     return found if sharp else everything
+
+
+def _is_lattice(found: Mask) -> bool:
+    """Thin lines that run out of the frame on most sides, such as grout or a weave, pattern a surface."""
+    sides = sum(bool(edge.any()) for edge in (found[0], found[-1], found[:, 0], found[:, -1]))
+    depth = cv2.distanceTransform(found.astype(np.uint8), cv2.DIST_L2, 3)
+    return sides >= 3 and bool(depth.max() < 0.06 * np.sqrt(found.size))
 
 
 def _distance_from_background(picture: np.ndarray) -> tuple[np.ndarray, float]:

@@ -50,3 +50,9 @@ def test_a_blank_or_vignetted_surface_fills_the_frame():
     y, x = np.mgrid[-1:1:128j, -1:1:128j]
     assert find_product((surface() * (1 - 0.25 * (x * x + y * y))).astype(np.uint8)).all()
     assert find_product(np.zeros((50, 70, 3), np.uint8)).all()
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (0, 256), (256, 0), (256, 256)])
+def test_the_grout_between_tiles_is_not_taken_for_the_product(corner):
+    top, left = corner
+    assert find_product(data.brick()[top : top + 256, left : left + 256]).all()
