@@ -168,7 +168,7 @@ def check_paintable(state: CategoryState, editor: Editor | Painter | None) -> No
         kinds = ", ".join(defect.name for defect in editor.defects)
         raise MirageError(
             f"The {editor.name} editor cannot paint these defects of {state.name!r}: {some(refused)}. "
-            f"Its kinds are: {kinds}. Put one of those in each defect's keywords, remove the defect from the "
+            f"Its kinds are: {kinds}. Name each defect after one of those, remove it from the "
             "catalogue, or use an image model such as --editor gemini."
         )
 
