@@ -96,7 +96,9 @@ class Preparation:
         deal_photos(state)
         if state.name in self._with_own_kinds and (unsuited := getattr(brush_of(category), "unsuited", None)):
             why = {defect.name: cause for defect in state.defects if (cause := unsuited(defect))}
-            state.defects = tuple(defect for defect in state.defects if defect.name not in why)
+            share = getattr(brush_of(category), "share", lambda defect: defect.share)
+            suited = (defect for defect in state.defects if defect.name not in why)
+            state.defects = tuple(defect.model_copy(update={"share": share(defect)}) for defect in suited)
             if why:
                 console.print(
                     f"{state.name}: not painted, as they do not suit the product: {', '.join(why)}."

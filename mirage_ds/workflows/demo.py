@@ -50,7 +50,8 @@ def run_demo(out: Path) -> Demo:
             for top, left in product((0, SIDE), repeat=2):
                 crop = load()[top : top + SIDE, left : left + SIDE]
                 (photos / name / f"{top}-{left}.png").write_bytes(encode_png(crop))
-        defects = tuple(defect for defect in Procedural().defects if defect.name in KINDS)
+        kinds = (defect for defect in Procedural().defects if defect.name in KINDS)
+        defects = tuple(defect.model_copy(update={"share": 1}) for defect in kinds)
         write_catalogue(catalogue, Catalogue(dict.fromkeys(TEXTURES, defects)))
         options = {
             "source": photos,

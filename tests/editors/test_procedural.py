@@ -26,6 +26,14 @@ def paintings(photo, name, count=6, limits=NO_LIMITS):
     return [brush.paint(photo, entry(name), limits, np.random.default_rng(seed)) for seed in range(count)]
 
 
+def wheel():
+    product = np.zeros((200, 200), np.uint8)
+    cv2.circle(product, (100, 100), 62, 1, 16)
+    for ends in (((40, 100), (160, 100)), ((100, 40), (100, 160))):
+        cv2.line(product, *ends, 1, 12)
+    return np.where(product, surface((200, 200), contrast=2) + 50, 25).astype(np.uint8), product > 0
+
+
 def change(painting, photo):
     return np.atleast_3d(cv2.absdiff(painting.image, photo)).max(axis=2)[painting.mask]
 
@@ -50,6 +58,7 @@ def test_each_kind_answers_to_its_own_name():
         (entry("stripped thread"), None),
         (entry("chips on the rim"), "chip"),
         (entry("black spot"), "stain"),
+        (entry("moulding flash"), "burr"),
         (entry("bridged chip legs"), None),
         (entry("blocked opening", "hole"), None),
         (entry("white mould", "fuzz"), None),
@@ -142,8 +151,9 @@ def test_most_marks_lie_where_real_defects_were_seen():
     photo = surface((160, 160))
     favoured = np.zeros((160, 160), bool)
     favoured[20:50, 100:130] = True
-    hits = [favoured[each.mask].any() for each in paintings(photo, "hole", 40, Limits(favoured=favoured))]
-    assert 0.65 < np.mean(hits) < 1
+    near = cv2.dilate(favoured.view(np.uint8), np.ones((15, 15))) > 0
+    hits = [near[each.mask].mean() for each in paintings(photo, "hole", 40, Limits(favoured=favoured))]
+    assert 0.65 < np.mean(hits) < 0.95
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -219,6 +229,46 @@ def test_a_missing_end_shows_the_ground_with_its_texture():
         assert abs(np.median(blue) - np.median(ground)) < 15 and blue.std() > 0.5 * ground.std()
 
 
+def test_a_bend_moves_material_and_loses_none():
+    photo = np.full((160, 240), 30, np.uint8)
+    photo[68:92, 30:210] = 170
+    photo += surface((160, 240), contrast=2) - 124
+    middle = np.zeros(photo.shape, bool)
+    middle[:, 70:170] = True
+    for painting in paintings(photo, "bend", 8, Limits(middle)):
+        thickness, before = ((each > 80).sum(axis=0)[30:210] for each in (painting.image, photo))
+        assert ((painting.image > 80) != (photo > 80)).any()
+        assert abs(thickness.sum() / before.sum() - 1) < 0.02 and thickness.min() > 0.7 * before.min()
+
+
+def test_a_burr_stands_out_from_the_outline():
+    photo, product = disc((200, 200), grey=True)
+    for painting in paintings(photo, "burr"):
+        assert painting.image[~product].max() > 70 > photo[~product].max()
+
+
+def test_a_chip_can_break_a_spoke_right_through():
+    photo, _ = wheel()
+    openings = [
+        cv2.connectedComponents((each.image < 60).astype(np.uint8))[0]
+        for each in paintings(photo, "chip", 12)
+    ]
+    assert min(openings) < cv2.connectedComponents((photo < 60).astype(np.uint8))[0]
+
+
+def test_a_second_whole_part_is_masked_whole_and_its_openings_are_not():
+    photo, product = wheel()
+    largest = max(paintings(photo, "doubled_part", 8), key=lambda each: each.mask.sum())
+    assert 0.9 < largest.mask.sum() / product.sum() < 1.35
+    assert product[largest.mask].mean() > 0.6
+
+
+def test_glass_breaks_more_often_than_stone_and_wears_less():
+    glass, stone = (Procedural().study([each]) for each in (glass_ring()[0], surface((200, 200), contrast=8)))
+    assert glass.share(entry("fracture")) == 2 * stone.share(entry("fracture"))
+    assert stone.share(entry("wear")) == 2 * glass.share(entry("wear"))
+
+
 def test_a_colour_in_the_name_is_painted():
     photo, _ = disc()
     for painting in paintings(photo, "blue stain"):
@@ -227,7 +277,7 @@ def test_a_colour_in_the_name_is_painted():
 
 
 def test_a_grey_photo_stored_as_rgb_stays_grey():
-    photo = np.dstack([surface()] * 3)
+    photo = np.dstack([disc(grey=True)[0]] * 3)
     for name in MARKS:
         assert not np.ptp(paintings(photo, name, 1)[0].image, axis=2).any()
 

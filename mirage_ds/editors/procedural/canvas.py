@@ -7,6 +7,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from mirage_ds.editors.procedural.finish import Finish
+from mirage_ds.editors.procedural.sites import Site
 from mirage_ds.editors.product.pictures import blur, quantile
 
 Field = np.ndarray
@@ -54,24 +56,25 @@ class Canvas:
     """The sigma of the photo's sharpest edges."""
     outward: float
     """The direction from the centre across the nearest outline or rim, in radians."""
-    at_rim: bool
-    """Whether the centre was chosen on such an edge."""
+    site: Site
     light: float
     white: float
     """How bright a white object would be in this photo."""
     variation: float
     """By how many levels good parts differ here."""
     monochrome: bool
-    glossy: bool
+    finish: Finish
     pigment: Colour | None
     """The colour that the defect's name asks for."""
     look: Callable[[Flow], np.ndarray]
     """What the whole photo shows at the end of a flow."""
-    clearing: tuple[np.ndarray, float]
+    clearing: Callable[[], tuple[np.ndarray, float]]
     """The centre and the half side of a square of bare ground, somewhere in the photo."""
     copies: list[tuple[Field, Flow]] = field(default_factory=list)
     gone: Field | None = None
     """Where the ground now shows in place of the product."""
+    moved_piece: Field | None = None
+    """Where a bent end or a second part lies. All of it is the defect, however little has changed."""
     base: np.ndarray = field(init=False)
     """The photo with the copies on it."""
     keep: np.ndarray = field(init=False)
@@ -83,6 +86,10 @@ class Canvas:
     @property
     def shape(self) -> tuple[int, int]:
         return self.photo.shape[0], self.photo.shape[1]
+
+    @property
+    def at_rim(self) -> bool:
+        return self.site in (Site.END, Site.OUTLINE, Site.RIM)
 
     @cached_property
     def detail(self) -> Field:

@@ -4,10 +4,15 @@ import numpy as np
 from numpy.random import Generator
 
 from mirage_ds.editors.procedural import shapes
-from mirage_ds.editors.procedural.canvas import Canvas, Field, spread
+from mirage_ds.editors.procedural.canvas import Canvas, Field, Unfit, spread
+from mirage_ds.editors.procedural.finish import Finish
 from mirage_ds.editors.procedural.pieces import uncover
 from mirage_ds.editors.procedural.shapes import any_angle, blob, heading, log_uniform, noise, ramp
-from mirage_ds.editors.product.pictures import blur, quantile
+from mirage_ds.editors.procedural.sites import Site
+from mirage_ds.editors.product.pictures import blur, depth_in, quantile
+
+_FLATS = {Finish.METALLIC: 0.7, Finish.PLAIN: 0.2}
+"""The share of worn patches near an outline, where the surface curves, that are ground flat."""
 
 
 def dent(canvas: Canvas, rng: Generator) -> None:
@@ -37,6 +42,8 @@ def hole(canvas: Canvas, rng: Generator) -> None:
 
 def chip(canvas: Canvas, rng: Generator) -> None:
     """A shell-shaped flake has sprung from the outline or a rim. What lies beyond shows through the bite."""
+    if canvas.site in (Site.THIN, Site.LIMB):
+        return _snap(canvas, rng)
     depth = blob(canvas, rng, rng.uniform(0.04, 0.14), log_uniform(rng, 1.1, 3), canvas.outward + np.pi / 2)
     shell = ramp(depth, 1.5 / canvas.radius) * canvas.product
     bite = ramp(
@@ -55,6 +62,34 @@ def chip(canvas: Canvas, rng: Generator) -> None:
         canvas.cover(bite * ramp(depth - 0.45, 0.05) * inner, beyond)
     else:
         _broken_face(canvas, rng, shell, depth)
+
+
+def _snap(canvas: Canvas, rng: Generator) -> None:
+    """A thin section breaks right through, and leaves ragged stumps."""
+    depth = blob(canvas, rng, rng.uniform(0.1, 0.25), log_uniform(rng, 1, 1.5))
+    if np.mean(canvas.product[np.abs(depth + 0.1) < 0.1]) > (0.6 if canvas.site is Site.THIN else 0.33):
+        raise Unfit
+    stumps = ramp(depth + rng.uniform(0, 0.2), 1.5 / canvas.radius) * canvas.product
+    _broken_face(canvas, rng, stumps, depth)
+    canvas.fade(rng.uniform(0.3, 1))
+    uncover(canvas, rng, ramp(depth - 0.05, 1.5 / canvas.radius))
+
+
+def burr(canvas: Canvas, rng: Generator) -> None:
+    """A blow has squashed the edge, and left a crumpled lip of the material standing out from it."""
+    depth = blob(canvas, rng, rng.uniform(0.1, 0.25), log_uniform(rng, 1.3, 2.6), canvas.outward + np.pi / 2)
+    beyond = depth_in(canvas.product < 0.5) / canvas.radius + 0.05 * noise(
+        canvas, rng, 0.3 * canvas.radius, 2
+    )
+    lip = ramp(np.minimum(depth, rng.uniform(0.12, 0.3) - beyond), 1.5 / canvas.radius)
+    along_edge = canvas.outward + np.pi / 2 + rng.normal(0, 0.4)
+    folds = shapes.streaks(canvas, rng, along_edge, canvas.radius, 0.25 * canvas.radius)
+    relief = (
+        0.6 * canvas.slope(shapes.dome(lip)) + 0.3 * folds + 0.15 * noise(canvas, rng, 2 * canvas.hair, 1)
+    )
+    canvas.cast_shadow(lip, canvas.hair, rng.uniform(0.1, 0.3))
+    shading = log_uniform(rng, 0.7, 1.15) * np.exp(rng.uniform(0.4, 1) * relief)
+    canvas.cover(lip, canvas.mean(lip * canvas.product**4), shading)
 
 
 def _rim_offset(canvas: Canvas) -> float:
@@ -90,20 +125,23 @@ def _broken_face(canvas: Canvas, rng: Generator, face: Field, depth: Field) -> N
     size = float(np.sqrt(face.sum())) + 1
     colour = canvas.mean(face)
     rough = log_uniform(rng, 0.1, 0.7 if colour.mean() < 0.55 * canvas.white else 0.35)
-    tone = min(log_uniform(rng, 0.5, 1.45), canvas.white / (colour.mean() + 1))
+    glassy = canvas.finish is Finish.GLOSSY  # It breaks into smooth facets, and has no paler inside.
+    tone = min(
+        log_uniform(rng, *((0.6, 1.15) if glassy else (0.55, 1.6))), canvas.white / (colour.mean() + 1)
+    )
     ripples = shapes.streaks(canvas, rng, any_angle(rng), 0.5 * size, size * rng.uniform(0.04, 0.15))
     rings = np.sin(depth * rng.uniform(8, 25) + 1.5 * noise(canvas, rng, 0.6 * size, 2))
     ridges = np.abs(noise(canvas, rng, 0.5 * size, 2))
     relief = canvas.slope(ridges) + 0.2 * ripples + 0.25 * noise(canvas, rng, 0.6 * size, 4)
     relief += rng.uniform(0, 0.3) * rings
     coarse = log_uniform(rng, 0.015, 0.07) + min(0.7 * canvas.grain / (colour.mean() + 20), 0.06)
-    grit = coarse * noise(canvas, rng, 1.8 * canvas.hair, 2)
+    grit = 0 if glassy else coarse * noise(canvas, rng, 1.8 * canvas.hair, 2)
     canvas.cover(face, colour)
     gain = tone * np.exp(rough * relief + grit) - 1
     canvas.shade(face * np.minimum(gain, 0.75 * gain))
     step = blur(face, canvas.hair)
     canvas.shade((rng.uniform(0.1, 0.4) * canvas.slope(-step) - rng.uniform(0, 0.7) * (1 - step)) * face)
-    if rng.random() < (0.8 if canvas.glossy else 0.15) and face.max() > 0.5:
+    if rng.random() < (0.6 if glassy else 0.15) and face.max() > 0.5:
         # A few facets mirror the lamp.
         sparkle = (
             noise(canvas, rng, 0.6 * size, 1) + 0.5 * noise(canvas, rng, 3 * canvas.hair, 2) + 0.4 * ripples
@@ -115,22 +153,44 @@ def _broken_face(canvas: Canvas, rng: Generator, face: Field, depth: Field) -> N
 
 def wear(canvas: Canvas, rng: Generator) -> None:
     """Rubbing has flattened the relief and left fine parallel marks. It thins out along them."""
-    angle = any_angle(rng)
+    if canvas.product.min() < 0.5 and rng.random() < _FLATS.get(canvas.finish, 0):
+        return _flat(canvas, rng)
+    angle, large = any_angle(rng), canvas.radius > 35 * canvas.hair
     marks = shapes.streaks(canvas, rng, angle, canvas.radius * rng.uniform(0.2, 0.8), canvas.hair * 1.3)
     depth = blob(canvas, rng, rng.uniform(0.06, 0.2), log_uniform(rng, 1, 2.4))
     grey = blur(canvas.photo[..., 1].copy(), canvas.hair)
     raised = grey - blur(grey, 0.15 * canvas.radius)  # What stands out catches the light, and wears first.
     depth += 0.1 * np.tanh(raised / (2 * raised.std() + 5)) * (depth > -0.15)
-    feather = log_uniform(rng, 0.03, 0.3)
+    feather = log_uniform(rng, 0.03, 0.3) / (1 + 2 * large)
     patch = ramp(depth + 0.5 * feather * marks, feather + 1 / canvas.radius) * canvas.product
     smooth = spread(canvas.photo, patch, canvas.radius * log_uniform(rng, 0.15, 0.6))
     level = float(canvas.mean(patch).mean())
-    tone = log_uniform(rng, 1.08, 1.6) ** rng.choice([1, 1, -1])
-    if level * tone > 0.9 * canvas.white:
+    tone = log_uniform(rng, 1.08, 1.6) ** rng.choice([1, -1, -1] if large else [1, 1, -1])
+    if level * tone > 0.9 * canvas.white or (tone < 1 and level < 0.18 * canvas.white):
         tone = 1 / tone
     cloud = noise(canvas, rng, 0.5 * canvas.radius, 3) * log_uniform(rng, 0.02, 0.1)
     # The largest patches are polished smooth; small ones keep the marks of the tool.
     cut = marks * log_uniform(rng, 0.04, 0.2) * min(1, 14 * canvas.hair / canvas.radius)
-    canvas.cover(patch * rng.uniform(0.6, 1), smooth)
+    canvas.cover(patch * rng.uniform(0.85 if large else 0.6, 1), smooth)
     canvas.shade(patch * (tone * np.exp(cut + cloud) - 1) * (0.7 if tone > 1 else 1))
     canvas.shade(canvas.slope(-blur(patch, canvas.hair)) * patch * rng.uniform(0, 0.3))
+
+
+def _flat(canvas: Canvas, rng: Generator) -> None:
+    """A hard edge has ground a facet: bare material with a crisp outline. Most mirror the lamp."""
+    marks = shapes.streaks(canvas, rng, any_angle(rng), canvas.radius, 1.2 * canvas.hair)
+    depth = 1.5 * blob(canvas, rng, rng.uniform(0.02, 0.08), log_uniform(rng, 1, 2)) - 0.5
+    grey = blur(canvas.photo[..., 1].copy(), canvas.hair)
+    ridges = np.abs(grey - blur(grey, 0.2 * canvas.radius))  # It runs further along them.
+    depth += 0.25 * np.tanh(ridges / (3 * ridges.mean() + 5)) * (depth > -0.2) - 0.08
+    facet = ramp(depth + 0.03 * marks, 1.5 / canvas.radius) * canvas.product
+    colour = canvas.mean(facet) + 1
+    shine = quantile(grey[canvas.product > 0.9], 0.9) * rng.uniform(0.95, 1.35)
+    if rng.random() < 0.2 or shine > 0.95 * canvas.white:
+        shine = colour[1] * rng.uniform(0.6, 0.9)
+    tilt = rng.uniform(0, 0.2) * canvas.axes(any_angle(rng))[0]
+    canvas.cover(
+        facet, colour * float(shine / colour[1]), np.exp(tilt + log_uniform(rng, 0.05, 0.16) * marks)
+    )
+    step = blur(facet, canvas.hair)
+    canvas.shade(-rng.uniform(0, 0.4) * np.maximum(canvas.slope(step), 0) * canvas.product)

@@ -40,8 +40,10 @@ def visible(canvas: Canvas, change: Field, strength: float) -> Mask:
     seen |= replaced & (blur(seen.astype(np.float32), 1 + 0.05 * canvas.radius) > 0.4)
     if canvas.copies:  # A copy of the ground differs from the ground only in its grain.
         seen = morph(seen, cv2.MORPH_OPEN, 1) | (change > 0.5 * strength)
+    if canvas.moved_piece is not None:
+        seen |= canvas.moved_piece > 0.5
     seen = morph(np.pad(seen, 8), cv2.MORPH_CLOSE, min(1 + 0.02 * canvas.radius, 8))[8:-8, 8:-8]
-    return without_specks(filled(seen, 12 + 0.08 * np.count_nonzero(seen)))
+    return without_specks(filled(seen, 12 + (0.08 if canvas.moved_piece is None else 0.005) * seen.sum()))
 
 
 def without_specks(mask: Mask) -> Mask:
@@ -57,9 +59,8 @@ def sampled(photo: Pixels, window: Window, flow: Flow, size: tuple[int, int]) ->
     for axis, (start, span) in enumerate(zip((columns.start, rows.start), spans, strict=True)):
         own = start + (np.arange(size[axis], dtype=np.float32) + 0.5) * (span / size[axis]) - 0.5
         offset = cv2.resize(flow[..., axis], size) * float(span / flow.shape[1 - axis])
-        # Whole pixels keep the grain as sharp as its surroundings.
-        places.append(np.rint(offset + (own[:, None] if axis else own)).astype(np.float32))
-    return cv2.remap(photo, *places, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+        places.append((offset + (own[:, None] if axis else own)).astype(np.float32))
+    return cv2.remap(photo, *places, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
 
 
 def develop(canvas: Canvas, photo: Pixels, window: Window, rng: Generator) -> Pixels:

@@ -67,9 +67,9 @@ class ProceduralBrush:
             raise Rejected(Reason.NO_PLACE, "the least area is too large for it")
         # Whatever harmed a part once has often done so twice.
         if wanted is None and not kind.structural:
-            for _ in range(rng.choice(3, p=[0.6, 0.28, 0.12])):
-                if marks.area < 0.02 * marks.scene.size**2:
-                    marks.add(1)
+            for _ in range(rng.choice(5, p=[0.2, 0.25, 0.25, 0.15, 0.15])):
+                if marks.area < 0.006 * pixels:
+                    marks.add(2)
         return marks.painting
 
     def unsuited(self, defect: Defect) -> str | None:
@@ -85,6 +85,11 @@ class ProceduralBrush:
             rims = (scene.sites.has_rims for scene in self._scenes)
             placed = Site.RIM in kind.sites and 2 * sum(rims) > len(self._scenes)
         return None if placed else f"the product has no {kind.needs}"
+
+    def share(self, defect: Defect) -> float:
+        """How often this product has that kind, relative to the others: metal wears, and glass breaks."""
+        kind = _kind(defect, in_region=True)
+        return kind.share * (2 if self.study.finish in kind.typical_of else 1)
 
     @cached_property
     def _scenes(self) -> list[Scene]:

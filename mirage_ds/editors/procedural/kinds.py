@@ -27,6 +27,8 @@ class Kind:
     """The beta distribution of the radius's logarithm between its limits."""
     share: float = 1
     """How often it is painted, relative to the others, when there is no catalogue."""
+    typical_of: tuple[Finish, ...] = ()
+    """On these it is painted twice as often."""
     faint: float = 0
     """The share of marks that are toned down, at most to what just shows."""
     sites: tuple[Site, ...] = (Site.SURFACE,)
@@ -91,10 +93,11 @@ KINDS = (
         "A jagged, branching crack runs through the material.",
         r"crack(ed|ing)?|fissure|split|craz(e|ed|ing)|tear|torn|hairline fracture",
         lines.crack,
-        radius=(0.06, 0.3),
+        radius=(0.07, 0.33),
         bulk=0.15,
         faint=0.5,
         share=2,
+        typical_of=(Finish.METALLIC,),
         sites=(Site.SURFACE, Site.END, Site.END),
         reach=2,
         skew=(1.5, 1),
@@ -119,7 +122,7 @@ KINDS = (
         radius=(0.04, 0.3),
         bulk=0.7,
         share=1.5,
-        sites=(Site.END, Site.END, Site.RIM),
+        sites=(Site.END, Site.END, Site.RIM, Site.THIN, Site.LIMB),
         overhang=0.35,
         brittle=True,
     ),
@@ -128,8 +131,9 @@ KINDS = (
         "The material is torn into loose strands that splay out.",
         r"fray(ed|ing)?|splay(ed)?|fuzz(y)?|unravel\w*|(bent|flared) bristle",
         lines.fray,
-        radius=(0.1, 0.45),
+        radius=(0.12, 0.55),
         bulk=1,
+        share=3,
         sites=(Site.OUTLINE, Site.DETAIL),
         finishes=(Finish.FIBROUS,),
         overhang=0.38,
@@ -143,8 +147,9 @@ KINDS = (
         radius=(0.06, 0.65),
         bulk=0.7,
         sites=(Site.DETAIL, Site.DETAIL, Site.SURFACE),
-        skew=(1.4, 1),
+        skew=(1.6, 1),
         share=1.5,
+        typical_of=(Finish.GLOSSY,),
         brittle=True,
     ),
     Kind(
@@ -154,7 +159,7 @@ KINDS = (
         damage.hole,
         radius=(0.01, 0.08),
         bulk=1.6,
-        faint=0.3,
+        faint=0.2,
         share=1.5,
     ),
     Kind(
@@ -172,12 +177,24 @@ KINDS = (
         "Part of the product is bent or pushed out of place.",
         r"ben[dt]|warp(ed|ing|age)?|deform\w*|displace(d|ment)|squeez(e|ed)|kink(ed)?|distort\w*|crushed",
         parts.bend,
-        radius=(0.06, 0.3),
+        radius=(0.05, 0.3),
         bulk=0.6,
-        share=0.5,
-        sites=(Site.LIMB, Site.LIMB, Site.END),
+        share=0.7,
+        sites=(Site.LIMB, Site.LIMB, Site.LIMB, Site.END),
         reach=1.7,
         finishes=_NOT_GLOSSY,
+        overhang=0.42,
+    ),
+    Kind(
+        "burr",
+        "A crumpled lip of the material stands out from an edge.",
+        r"burr(ed)?|flash(ing)?",
+        damage.burr,
+        radius=(0.035, 0.14),
+        bulk=0.9,
+        share=0.7,
+        sites=(Site.OUTLINE,),
+        finishes=(Finish.METALLIC, Finish.PLAIN),
         overhang=0.38,
     ),
     Kind(
@@ -189,6 +206,9 @@ KINDS = (
         bulk=1.6,
         faint=0.3,
         share=2,
+        typical_of=(Finish.METALLIC,),
+        skew=(1.7, 1),
+        sites=(Site.SURFACE, Site.SURFACE, Site.DETAIL),
     ),
     Kind(
         "fibre",
@@ -206,8 +226,9 @@ KINDS = (
         deposits.particles,
         radius=(0.04, 0.16),
         bulk=0.3,
-        faint=0.4,
+        faint=0.2,
         share=0.5,
+        typical_of=(Finish.PLAIN,),
     ),
     Kind(
         "stain",
@@ -218,7 +239,7 @@ KINDS = (
         radius=(0.015, 0.35),
         bulk=1.4,
         faint=0.8,
-        share=1.5,
+        typical_of=(Finish.PLAIN,),
     ),
     Kind(
         "residue",
@@ -228,6 +249,8 @@ KINDS = (
         radius=(0.05, 0.55),
         bulk=1.2,
         faint=0.6,
+        skew=(1.4, 1),
+        typical_of=(Finish.GLOSSY,),
     ),
     Kind(
         "contamination",
@@ -237,7 +260,7 @@ KINDS = (
         radius=(0.015, 0.25),
         bulk=1.4,
         faint=0.3,
-        share=1.5,
+        typical_of=(Finish.GLOSSY, Finish.FIBROUS),
     ),
     _structural("missing_part", "A piece of the product is gone.", r"missing|absent", parts.missing_part),
     _structural(
@@ -245,6 +268,8 @@ KINDS = (
         "A piece of the product is there twice.",
         r"doubled?|extra|duplicat\w+|additional|surplus",
         parts.doubled_part,
+        sites=(Site.LIMB, Site.FEATURE, Site.PART, Site.PART),
+        share=1.2,
     ),
     _structural(
         "misplaced_part",

@@ -6,6 +6,7 @@ from numpy.random import Generator
 from mirage_ds.editors.procedural import shapes
 from mirage_ds.editors.procedural.canvas import Canvas, Unfit
 from mirage_ds.editors.procedural.deposits import foreign_colour
+from mirage_ds.editors.procedural.finish import Finish
 from mirage_ds.editors.procedural.shapes import any_angle, either_way, heading, log_uniform, noise
 from mirage_ds.editors.product.pictures import blur, depth_in
 
@@ -33,35 +34,36 @@ def scratch(canvas: Canvas, rng: Generator) -> None:
 
 def crack(canvas: Canvas, rng: Generator) -> None:
     """A gap that opens at an edge and runs out to nothing, uneven in width, with crumbled lips."""
-    length, width = 1.9 * canvas.radius, canvas.hair * log_uniform(rng, 0.9, 3)
-    if canvas.at_rim:
-        angle, length = canvas.outward + np.pi + rng.normal(0, 0.3), 1.9 * canvas.radius
-        trunk = shapes.wander(
-            rng, canvas.centre - 4 * heading(angle), angle, length, 0.5, rng.uniform(0.08, 0.3)
-        )
-    else:
-        grain, order = shapes.grain_angle(canvas)
-        angle = grain + rng.normal(0, 0.15) if rng.random() < order else any_angle(rng)
-        trunk = shapes.wander(rng, canvas.centre, angle, length, 0.8, rng.uniform(0.08, 0.35))
+    length, width = 1.9 * canvas.radius, canvas.hair * log_uniform(rng, 0.9, 2.6)
+    grain, order = shapes.grain_angle(canvas)
+    angle = canvas.outward + np.pi + rng.normal(0, 0.3) if canvas.at_rim else any_angle(rng)
+    jag = log_uniform(rng, 0.05, 0.3)
+    # A material with a grain splits along it, and nearly straight.
+    if rng.random() < 1.5 * order and not (canvas.at_rim and abs(np.cos(grain - angle)) < 0.6):
+        angle, jag = grain + np.pi * (np.cos(grain - angle) < 0) + rng.normal(0, 0.06), 0.4 * jag
+    trunk = shapes.wander(rng, canvas.centre - 4 * heading(angle), angle, length, 3 * jag, jag)
+    if not canvas.at_rim:
         trunk = shapes.through_centre(canvas, trunk)
-    path = shapes.jagged(rng, trunk, rng.uniform(0.08, 0.25))
+    path = shapes.jagged(rng, trunk, 0.7 * jag)
     widths = shapes.taper(rng, path, width, 0.3) * np.exp(0.25 * rng.normal(size=len(path)))
     if canvas.at_rim:
         widths *= np.linspace(1.2, 0.5, len(path)) / np.sin(np.pi * np.linspace(0.03, 0.5, len(path))) ** 0.5
     gap = shapes.stroke(canvas, path, widths)
-    for _ in range(rng.choice([0, 0, 0, 1, 2])):
+    for _ in range(rng.choice([0, 0, 0, 0, 1, 2])):
         turn = angle + either_way(rng) * rng.uniform(0.3, 0.7)
         branch = shapes.wander(
             rng, trunk[rng.integers(4, 16)], turn, length * rng.uniform(0.1, 0.3), 0.8, 0.4
         )
         gap = np.maximum(gap, shapes.stroke(canvas, branch, np.linspace(0.6 * width, 0.5, len(branch))))
     gap *= canvas.product
-    crumbled = blur(gap, 0.8 * width) * np.clip(1 + noise(canvas, rng, 3 * width, 2), 0, 2) * canvas.product
+    crumbled = (
+        blur(gap, 0.9 * width) * np.clip(1 + 0.6 * noise(canvas, rng, 3 * width, 2), 0, 2) * canvas.product
+    )
     shadow = gap * np.clip(0.85 + 0.15 * noise(canvas, rng, 4 * width, 2), 0.4, 1)
     surface = canvas.mean(gap)
-    canvas.shade(-np.minimum(shadow * rng.uniform(0.45, 0.85) + crumbled * rng.uniform(0.05, 0.3), 0.85))
+    canvas.shade(-np.minimum(shadow * rng.uniform(0.3, 0.75) + crumbled * rng.uniform(0.15, 0.4), 0.85))
     # On a black or glossy product a crack shows by its lips.
-    lip = rng.uniform(0, 0.2) + 0.8 * (canvas.glossy or surface.mean() < 0.18 * canvas.white)
+    lip = rng.uniform(0, 0.2) + 0.8 * (canvas.finish is Finish.GLOSSY or surface.mean() < 0.18 * canvas.white)
     canvas.shade(lip * np.maximum(canvas.slope(-blur(gap, 0.4 * width)), 0) * canvas.product)
 
 

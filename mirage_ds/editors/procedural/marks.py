@@ -22,6 +22,8 @@ TOO_LARGE = "the area limit is too small for it"
 OUTSIDE = "the region is too small or too narrow for it"
 OFF_PRODUCT = "the product is too thin for it"
 _LEAST_RADIUS = 2.0
+_FURTHER_RADIUS = 0.12
+"""Only a sample's first patch may be larger than this share of the part's size."""
 _ALWAYS_VISIBLE = 36
 """A change of this many levels shows on any pattern."""
 
@@ -57,7 +59,8 @@ class Marks:
         room = self.limits.max_area * self.painting.mask.size - self.area
         if wanted is None:
             # A patch on a thin part is not much wider than the part.
-            widest = np.clip(2 * self.scene.girth, 2 * low, high) if kind.is_patch else high
+            widest = min(1.3 * self.scene.girth, _FURTHER_RADIUS * size if self.area else high)
+            widest = np.clip(widest, 2 * low, high) if kind.is_patch else high
             radius = low * (widest / low) ** self.rng.beta(*kind.skew)
         else:
             radius = float(np.clip(np.sqrt(wanted / kind.bulk), _LEAST_RADIUS, 2 * high))

@@ -16,7 +16,7 @@ _NEVER = r"wrong|incorrect|swap\w*|flip\w*|revers\w*|upside|mis(print|spel|label
 _ABOUT_PARTS = r"missing|absent|extra|duplicate\w*|rotated|mis(plac|align|orient)\w*"
 # A keyword helps a masker to find these, but painting that keyword's kind would give a wrong label.
 _NOT_BY_KEYWORD = (
-    r"blocked|clogged|bridg\w+|touching|lifted|short|melted|mou?ld|bubble|blister|burr|flash|component|imprint"
+    r"blocked|clogged|bridg\w+|touching|lifted|short|melted|mou?ld|bubble|blister|component|imprint"
     r"|stripped|lodged"
 )
 _PIGMENTS = {

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from mirage_ds.editors.procedural.canvas import Canvas, Unfit
 from mirage_ds.editors.procedural.pieces import Piece, feature, limb, middle, put, remove, turned, uncover
 from mirage_ds.editors.procedural.shapes import any_angle, either_way, heading, noise, ramp
+from mirage_ds.editors.procedural.sites import Site
 from mirage_ds.editors.product.pictures import blur, grown, pieces
 
 
@@ -28,12 +29,24 @@ def missing_part(canvas: Canvas, rng: Generator) -> None:
 
 def doubled_part(canvas: Canvas, rng: Generator) -> None:
     """A second one lies beside or across the first."""
+    if canvas.site is Site.PART:
+        return _stack(canvas, rng)
     piece = _piece(canvas, rng)
     reach = rng.uniform(0.8, 1.2) if piece.behind is not None else rng.uniform(0.35, 0.9)
     direction = any_angle(rng) if piece.behind is not None else canvas.outward + np.pi + rng.normal(0, 1)
     flow = turned(canvas, piece.centre, rng.normal(0, 0.5), heading(direction) * reach * piece.size)
-    landed = put(canvas, rng, piece.alpha, flow, lifted=True)
+    landed = put(canvas, rng, piece.alpha, flow, lift=0.04)
     canvas.shade(landed * either_way(rng) * rng.uniform(0.04, 0.12))
+
+
+def _stack(canvas: Canvas, rng: Generator) -> None:
+    """Two parts were fed at once, and one lies on the other."""
+    labels, areas = pieces(canvas.product > 0.5)
+    part = canvas.product * grown(labels == areas.argmax(), 2)
+    shift = heading(any_angle(rng)) * canvas.radius * rng.uniform(0.08, 0.3)
+    flow = turned(canvas, canvas.centre, either_way(rng) * rng.uniform(0.1, 0.6), shift)
+    canvas.moved_piece = put(canvas, rng, part, flow, lift=0.02)
+    canvas.shade(canvas.moved_piece * either_way(rng) * rng.uniform(0.01, 0.04))
 
 
 def misplaced_part(canvas: Canvas, rng: Generator) -> None:
@@ -43,19 +56,17 @@ def misplaced_part(canvas: Canvas, rng: Generator) -> None:
         raise Unfit  # A loose part is as good in one place as in another.
     shift = heading(any_angle(rng)) * piece.size * rng.uniform(0.25, 0.45 if piece.behind is None else 0.8)
     remove(canvas, rng, piece)
-    put(canvas, rng, piece.alpha, turned(canvas, piece.centre, rng.normal(0, 0.35), shift), lifted=True)
+    put(canvas, rng, piece.alpha, turned(canvas, piece.centre, rng.normal(0, 0.35), shift), lift=0.04)
 
 
 def bend(canvas: Canvas, rng: Generator) -> None:
-    """A free end turns about its root. Where there is none, the material folds along a straight crease."""
+    """A free end turns about its root. Where there is none, the edge buckles or the surface creases."""
     with suppress(Unfit):
         piece = limb(canvas, rng)
         if np.count_nonzero(pieces(grown(piece.joint, 1))[1]) == 1:
             return _turn_end(canvas, rng, piece)
     if canvas.product.min() < 0.1:
-        if not canvas.at_rim:
-            raise Unfit
-        return _fold_edge(canvas, rng)
+        return _buckle(canvas, rng)
     return _crease(canvas, rng)
 
 
@@ -64,25 +75,25 @@ def _turn_end(canvas: Canvas, rng: Generator, piece: Piece) -> None:
     beyond = cv2.distanceTransform((~piece.joint).astype(np.uint8), cv2.DIST_L2, 3)
     share = np.clip(beyond / (rng.uniform(0.3, 1) * piece.size), 0, 1)
     uncover(canvas, rng, piece.alpha * np.clip(beyond / 2 - 0.5, 0, 1))
-    flow = turned(canvas, root, share * either_way(rng) * rng.uniform(0.25, 0.7))
-    landed = put(canvas, rng, piece.alpha, flow, lifted=False)
-    canvas.shade(landed * share * rng.normal(0, 0.12))
+    flow = turned(canvas, root, share * either_way(rng) * rng.uniform(0.25, 0.6))
+    canvas.moved_piece = put(canvas, rng, piece.alpha, flow)
+    canvas.shade(canvas.moved_piece * np.sqrt(share) * either_way(rng) * rng.uniform(0.08, 0.25))
 
 
-def _fold_edge(canvas: Canvas, rng: Generator) -> None:
-    """The flap beyond the crease is foreshortened, and turns to or from the light."""
-    angle = canvas.outward + rng.normal(0, 0.15)
-    along, across = canvas.axes(angle)
-    depth = rng.uniform(0.25, 0.5)
-    beyond = np.maximum(along + depth * (1 - np.abs(across) ** 3), 0) * (np.abs(across) < 1) * (along < 0.4)
-    flap = np.clip(beyond * canvas.radius, 0, 1) * canvas.product
-    uncover(canvas, rng, flap * np.clip(beyond * canvas.radius - 1, 0, 1))
-    squeeze = rng.uniform(0.3, 0.8) * np.clip(1 - across**2, 0, 1)
-    landed = put(
-        canvas, rng, flap, (beyond * squeeze * canvas.radius)[..., None] * heading(angle), lifted=False
-    )
-    tilt = np.minimum(beyond / (depth * rng.uniform(0.1, 0.7)), 1) * np.clip(2 * (1 - across**2), 0, 1)
-    canvas.shade(landed * tilt * rng.choice([-1, -1, 0.5]) * rng.uniform(0.15, 0.35))
+def _buckle(canvas: Canvas, rng: Generator) -> None:
+    """Two flanks meet at a crease. The edge moves with all that lies behind it, so no material is lost."""
+    along, across = canvas.axes(canvas.outward)
+    peak = rng.uniform(-0.3, 0.3)
+    flanks = np.maximum(np.minimum((1 + across) / (1 + peak), (1 - across) / (1 - peak)), 0)
+    moving = flanks * np.clip(4 * (1.5 - np.abs(along)), 0, 1) * np.clip(2 * (1.5 + along) - 0.5, 0, 1)
+    push = moving * (canvas.radius * rng.uniform(0.2, 0.35) * rng.choice([-1, 1, 1]))
+    flow = (push[..., None] * heading(canvas.outward)).astype(np.float32)
+    landed = canvas.moved(canvas.product, flow)
+    swept = grown(np.maximum(landed, canvas.product) > 0.2, 1 + canvas.hair + canvas.blur)
+    canvas.copy(blur(swept.astype(np.float32), 0.8) * np.minimum(np.abs(push), 1), flow)
+    side = np.tanh((across - peak) * canvas.radius / (2 * canvas.hair))
+    crease = (1 - side**2) * rng.uniform(0.05, 0.25)
+    canvas.shade(landed * moving * (side * either_way(rng) * rng.uniform(0.12, 0.3) - crease))
 
 
 def _crease(canvas: Canvas, rng: Generator) -> None:

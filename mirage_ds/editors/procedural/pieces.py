@@ -111,13 +111,14 @@ def uncover(canvas: Canvas, rng: Generator, gone: Field) -> None:
     close, broad = (spread(canvas.photo, (~near).astype(np.float32), reach * margin) for reach in (1.4, 4))
     ground = close + (broad - close) * channels(np.minimum(depth_in(near) / (4 * margin), 1))
     canvas.gone = gone * canvas.product
-    centre, half = canvas.clearing
+    centre, half = canvas.clearing()
     if half < 6:
         canvas.cover(alpha, ground)
         return
     grid = canvas.grid()
     folded = np.abs((grid - canvas.centre + half * rng.uniform(2.7, 3.3, 2)) % (4 * half) - 2 * half) - half
-    shown = canvas.copy(alpha, centre + folded - grid)
+    # Whole pixels keep the grain as sharp as its surroundings.
+    shown = canvas.copy(alpha, np.rint(centre + folded - grid))
     canvas.tint(alpha, (ground + 0.5) / (blur(shown, 3 + 0.1 * canvas.radius) + 0.5))
 
 
@@ -137,11 +138,11 @@ def _fringe(canvas: Canvas, apart: Field, margin: float) -> Mask:
     return ~far & (unlike > least)
 
 
-def put(canvas: Canvas, rng: Generator, alpha: Field, flow: Flow, *, lifted: bool) -> Field:
-    """Copy what lies under `alpha` along the flow. Returns where it lands."""
+def put(canvas: Canvas, rng: Generator, alpha: Field, flow: Flow, lift: float = 0) -> Field:
+    """Copy what lies under `alpha` along the flow, `lift` radii above the rest. Returns where it lands."""
     landed = canvas.moved(alpha, flow)
-    if lifted:
-        canvas.cast_shadow(landed, canvas.hair + 0.04 * canvas.radius, rng.uniform(0.15, 0.4))
+    if lift:
+        canvas.cast_shadow(landed, canvas.hair + lift * canvas.radius, rng.uniform(0.15, 0.4))
     canvas.copy(landed, flow)
     return landed
 

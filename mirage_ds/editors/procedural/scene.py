@@ -11,7 +11,6 @@ from mirage_ds.arrays import rgb
 from mirage_ds.editors.painter import Limits
 from mirage_ds.editors.procedural.canvas import Canvas, Field, spread
 from mirage_ds.editors.procedural.develop import Window, sampled
-from mirage_ds.editors.procedural.finish import Finish
 from mirage_ds.editors.procedural.sites import Site, Sites
 from mirage_ds.editors.procedural.study import GRID, Study
 from mirage_ds.editors.product.pictures import (
@@ -29,6 +28,7 @@ from mirage_ds.types import Mask, Pixels
 _CANVAS_SIDE = 224
 """Larger windows are drawn at about this size."""
 _FAVOURED_SHARE = 0.8
+_PART_REACH = 1.45
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Scene:
         self.monochrome = bool(np.abs(np.diff(small[::3, ::3].astype(np.int16), axis=2)).max() <= 1)
 
     def pick(self, site: Site, radius: float, rng: Generator) -> Spot | None:
-        """None where the region of interest has no such site. A feature has a radius of its own."""
+        """None where the region of interest has no such site. A feature or a part has its own radius."""
         weights = self.sites.weights(site, radius / self.zoom[0]) * self.region * self.confidence
         if self.favoured is not None and rng.random() < _FAVOURED_SHARE and weights[self.favoured].any():
             weights = weights * self.favoured
@@ -71,6 +71,9 @@ class Scene:
         if not total[-1]:
             return None
         y, x = divmod(int(np.searchsorted(total, rng.random() * total[-1], "right")), weights.shape[1])
+        if site is Site.PART:
+            centre, radius = self.sites.part_at(x, y)
+            return Spot(site, (centre + 0.5) * self.zoom, radius * self.zoom[0])
         if site is Site.FEATURE:
             radius = self.sites.feature_radius(x, y) * self.zoom[0]
         return Spot(site, (np.array([x, y]) + rng.random(2)) * self.zoom, radius)
@@ -80,7 +83,7 @@ class Scene:
     ) -> tuple[Canvas, Window]:
         """`photo` is this scene's, with its marks so far. The window reaches `radii` radii from the spot."""
         point, radius = spot.point, spot.radius
-        reach = radii * radius + 4 * self.study.blur + 3
+        reach = (_PART_REACH if spot.site is Site.PART else radii) * radius + 4 * self.study.blur + 3
         corner = np.maximum(point - reach, 0).astype(int)
         right, bottom = np.minimum(point + reach + 1, [self.width, self.height]).astype(int)
         window = slice(corner[1], bottom), slice(corner[0], right)
@@ -89,33 +92,40 @@ class Scene:
         size = max(1, round(spans[0] * scale)), max(1, round(spans[1] * scale))
         picture = rgb(shrink(photo[window], size)).astype(np.float32)
         step = spans / size / self.zoom
-        product = cv2.warpAffine(
-            self._soft_product,
-            np.c_[np.diag(step), corner / self.zoom + step / 2 - 0.5],
-            size,
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        clearing, clearance = self._clearing(point)
+
+        def enlarged(values: np.ndarray, cell: int = 1) -> np.ndarray:
+            """From a map of the whole photo, with one value for each `cell` of the sites' maps."""
+            place = np.c_[np.diag(step), corner / self.zoom + step / 2] / cell - [0, 0, 0.5]
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            return cv2.warpAffine(values, place, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+        def clearing() -> tuple[np.ndarray, float]:
+            centre, half = self._clearing(point)
+            return (centre - corner) * scale, half * scale
+
+        rough = enlarged(self._soft_product)
+        product = np.clip(4 * rough - 1.7, 0, 1)
+        if rough.max() > 0.9 and rough.min() < 0.06:
+            product = _matte(picture, rough, product, *(enlarged(side, 2) for side in self._sides))
         canvas = Canvas(
             photo=picture,
-            product=_matte(picture, product, 1 / step[0]),
+            product=product,
             centre=(point - corner) * scale,
             radius=radius * scale,
             hair=max(1.0, min(0.003 * self.size + 0.008 * radius, 0.15 * radius) * scale),
             blur=self.study.blur * scale,
             outward=self.sites.outward(spot.site, *(point / self.zoom).astype(int)),
-            at_rim=spot.site in (Site.END, Site.OUTLINE, Site.RIM),
+            site=spot.site,
             light=self.study.light + rng.normal(0, 0.4),
             white=self.white,
             variation=float(
                 self.study.variation[tuple((point[::-1] / self.photo.shape[:2] * GRID).astype(int))]
             ),
             monochrome=self.monochrome,
-            glossy=self.study.finish is Finish.GLOSSY,
+            finish=self.study.finish,
             pigment=pigment,
             look=lambda flow: rgb(sampled(self.photo, window, flow, size)).astype(np.float32),
-            clearing=((clearing - corner) * scale, clearance * scale),
+            clearing=clearing,
         )
         return canvas, window
 
@@ -134,6 +144,15 @@ class Scene:
     @cached_property
     def _soft_product(self) -> Field:
         return blur(self.sites.product.astype(np.float32), 0.9)
+
+    @cached_property
+    def _sides(self) -> list[np.ndarray]:
+        """The colours of the product and of the ground, each carried across the outline. At half size."""
+        picture, rough = (
+            cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            for each in (self.sites.small.astype(np.float32), self._soft_product)
+        )
+        return [spread(picture, side.astype(np.float32), 0.75) for side in (rough > 0.88, rough < 0.07)]
 
     @cached_property
     def _clearances(self) -> np.ndarray:
@@ -156,13 +175,8 @@ def _cells(mask: Mask, shape: tuple[int, ...]) -> Mask:
     return share >= max(1, share.max() // 2)
 
 
-def _matte(picture: np.ndarray, rough: Field, cell: float) -> Field:
-    """Move an outline that is right to within a `cell` onto the edge between the two sides' colours."""
-    guess = np.clip(4 * rough - 1.7, 0, 1)
-    inside, outside = rough > 0.9, rough < 0.06
-    if not (inside.any() and outside.any()):
-        return guess
-    front, back = (spread(picture, side.astype(np.float32), 1.5 * cell) for side in (inside, outside))
+def _matte(picture: np.ndarray, rough: Field, guess: Field, front: np.ndarray, back: np.ndarray) -> Field:
+    """Move a rough outline onto the edge between the two sides' colours, or else leave it at the `guess`."""
     ones, step = np.ones((1, 3), np.float32), front - back
     apart = cv2.transform(step * step, ones)
     share = cv2.transform((picture - back) * step, ones) / (apart + 1)

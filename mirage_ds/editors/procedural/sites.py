@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mirage_ds.editors.procedural.finish import structure
-from mirage_ds.editors.product.pictures import blur, border, depth_in
+from mirage_ds.editors.product.pictures import blur, border, count_in, depth_in, pieces
 from mirage_ds.types import Mask, Pixels
 
 _FEATURE_RADII = np.array([2.5, 3.7, 5.5, 8, 12, 18], np.float32)
@@ -24,7 +24,11 @@ class Site(Enum):
     RIM = "rim"
     """A long, clear edge within the product."""
     LIMB = "protruding part"
+    THIN = "thin section"
+    """The middle of a spoke, a tooth or a tip."""
     FEATURE = "distinct feature"
+    PART = "separate part"
+    """All of a part that the frame does not cut."""
 
 
 class Sites:
@@ -43,8 +47,16 @@ class Sites:
             return self._rims[0]
         if site is Site.LIMB:
             around = blur(self.product.astype(np.float32), 0.6 * radius)
-            ridge = self.depth > 0.7 * cv2.dilate(self.depth, np.ones((1 + int(0.5 * radius),) * 2, np.uint8))
-            return ridge * np.maximum(0.7 - around, 0) ** 6 * (around < 0.6)
+            return (
+                (self.depth > 0.7 * self._deepest(0.5 * radius))
+                * np.maximum(0.7 - around, 0) ** 6
+                * (around < 0.6)
+            )
+        if site is Site.THIN:
+            deepest = self._deepest(1.2 * radius)
+            return (self.depth > 0.7 * deepest) & (deepest < 0.75 * radius)
+        if site is Site.PART:
+            return self._parts > 0
         if site is Site.FEATURE:
             alike = np.exp(-np.abs(np.log(_FEATURE_RADII / radius))) * _FEATURE_RADII**2
             return np.tensordot(alike, self._blobs**1.5, 1)
@@ -55,6 +67,13 @@ class Sites:
 
     def feature_radius(self, x: int, y: int) -> float:
         return 1.25 * float(_FEATURE_RADII[self._blobs[:, y, x].argmax()])
+
+    def part_at(self, x: int, y: int) -> tuple[np.ndarray, float]:
+        """The centre and the radius of the circle around it."""
+        centre, radius = cv2.minEnclosingCircle(
+            cv2.findNonZero((self._parts == self._parts[y, x]).view(np.uint8))
+        )
+        return np.array(centre), radius + 1
 
     def outward(self, site: Site, x: int, y: int) -> float:
         """The direction across the rim, towards its darker side, or else towards the nearest outline."""
@@ -73,6 +92,15 @@ class Sites:
     @cached_property
     def has_rims(self) -> bool:
         return np.count_nonzero(self._rims[0] > 1) > 0.5 * min(self.product.shape)
+
+    def _deepest(self, side: float) -> np.ndarray:
+        return cv2.dilate(self.depth, np.ones((1 + int(side),) * 2, np.uint8))
+
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        """The number of each pixel's part, or 0."""
+        labels, areas = pieces(self.product)
+        return labels * ((areas > 0.5 * areas.max()) & (count_in(labels, border(labels.shape)) == 0))[labels]
 
     @cached_property
     def _grey(self) -> np.ndarray:
