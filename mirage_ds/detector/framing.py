@@ -12,8 +12,8 @@ PATCH = 16
 """The side of a patch in the resized photo. Each patch is compared with the good photos'."""
 CELLS, POINTS = 4, 8
 """Along a patch's side. Fine detail is known for each cell, and heat is given for each point."""
-PATCHES = 28 * 28
-"""In a photo that is not tiled, and about as many in a tile."""
+FEWEST_PATCHES, PATCHES = 21 * 21, 28 * 28
+"""In a photo that is not tiled: the first, unless its defects are small. A tile has about the second."""
 MAX_TILES = 32
 _MARGIN = 1
 """Patches at a tile's edge that are taken from its neighbour, where they have their surroundings."""
@@ -39,12 +39,12 @@ class Framing:
 def choose_framing(shape: Sequence[float], defect_side: float | None) -> Framing:
     """For photos of about this height and width, whose small defects are `defect_side` pixels across."""
     height, width = shape
-    native, patches = height * width / PATCH**2, float(PATCHES)
-    if defect_side and defect_side * math.sqrt(PATCHES / native) < _ERASED:
-        patches = min(native * min(_VISIBLE / defect_side, 1) ** 2, MAX_TILES * PATCHES * 0.85)
+    native, side = height * width / PATCH**2, defect_side or math.inf
+    erased = side * math.sqrt(PATCHES / native) < _ERASED
+    patches = min(native * min(_VISIBLE / side, 1) ** 2, MAX_TILES * PATCHES * 0.85 if erased else PATCHES)
     if patches <= 1.25 * PATCHES:
         # Only a photo more than 16 times as long as it is wide is cut.
-        return Framing(max(patches, PATCHES), (4 * math.isqrt(PATCHES),) * 2)
+        return Framing(max(patches, FEWEST_PATCHES), (4 * math.isqrt(PATCHES),) * 2)
     grid = np.array(shape) * math.sqrt(patches / height / width)
     short = min(math.ceil(grid.min()) + 2 * _MARGIN, math.isqrt(PATCHES) + 2 * _MARGIN)
     long = min(PATCHES // short + 2 * _MARGIN, 4 * math.isqrt(PATCHES))

@@ -13,11 +13,11 @@ from mirage_ds.detector.framing import CELLS, POINTS
 from mirage_ds.detector.heat import GAIN, OFFSET, HeadWeights
 from mirage_ds.detector.seeing import Tile
 
-STEPS = 400
+STEPS = 500
 _WIDTH, _FINE_WIDTH = 32, 16
 _CROP, _DEFECT_CROPS, _GOOD_CROPS = 10, 10, 6
 """The side of a crop in patches, and how many of each kind make a batch."""
-_RATE, _WARM_UP, _DROPOUT, _FADE = 4e-3, 15, 0.25, 0.5
+_RATE, _WARM_UP, _DROPOUT, _FADE = 8e-3, 15, 0.25, 0.5
 
 
 class Head(nn.Module):

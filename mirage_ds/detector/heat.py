@@ -10,9 +10,9 @@ from mirage_ds.detector.graph import Graph, Value
 
 GAIN, OFFSET = 2.0, 2.5
 """A head learns what to add to GAIN * (surprise - OFFSET), the logit that it would give untrained."""
-_TRUST = 3.0
+_TRUST = 1.5
 """Further weight on the surprise, in the trained model."""
-_PARDON = 15.0
+_PARDON = 7.0
 """The most heat that the heads may take away. They cannot explain away a defect that is like no sample."""
 _TOP_POINTS = 32
 

@@ -20,7 +20,7 @@ from mirage_ds.files import digest, safe_name
 from mirage_ds.runtime import using_device
 from mirage_ds.workers.launch import join_launch
 
-RECIPE = 1
+RECIPE = 2
 """Raise it when the same rows and options give another model, so that finished categories train again."""
 
 
