@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from mirage_ds.errors import MirageError
 from mirage_ds.filters.embedder import Embedder, Embedding
-from mirage_ds.filters.evidence import SOUND, words_for
+from mirage_ds.filters.evidence import SOUND, Words, words_for
 from mirage_ds.filters.filter import Candidate, Figures
-from mirage_ds.filters.parts import brightened, close_ups
+from mirage_ds.filters.forms import kind_score
+from mirage_ds.filters.parts import CloseUp, brightened, close_ups
 from mirage_ds.filters.region import part_score
 from mirage_ds.settings import DEFAULT_CLIP, ClipRule, Design
 from mirage_ds.text import in_words
@@ -80,9 +81,14 @@ class ClipScorer:
         with self._turn:
             words = [words_for(self._model, item.defect) for item in items]
             found = iter(self._model.pictures(pictures))
+
+        def score(view: CloseUp, asked: Words, defect: str) -> float:
+            damaged = part_score(view, next(found), next(found), asked, self._model.fingerprint)
+            return min(damaged, kind_score(view, defect))
+
         return [
-            [part_score(view, next(found), next(found), asked, self._model.fingerprint) for view in parts]
-            for parts, asked in zip(views, words, strict=True)
+            [score(view, asked, item.defect) for view in parts]
+            for parts, asked, item in zip(views, words, items, strict=True)
         ]
 
     def _cached(self, photos: dict[object, Pixels]) -> dict[object, Embedding]:

@@ -76,7 +76,7 @@ def word_evidence(before: Embedding, after: Embedding, words: Words) -> NDArray[
 
 def pixel_evidence(view: CloseUp) -> NDArray[np.float64]:
     """Logarithms, all taken inside the mask."""
-    before, after, mask = _reduced(view)
+    before, after, mask = reduced(view)
     ours, theirs = blur(before, 0.8), blur(after, 0.8)
     added, removed = _beyond(theirs, ours)[mask], _beyond(ours, theirs)[mask]
     new = np.maximum(added, removed)
@@ -98,7 +98,7 @@ def pixel_evidence(view: CloseUp) -> NDArray[np.float64]:
     return np.log(np.array(amounts, np.float64))
 
 
-def _reduced(view: CloseUp) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+def reduced(view: CloseUp) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     """To about the model's size, unless a hairline would fade in it."""
     depth = cv2.distanceTransform(view.mask.view(np.uint8), cv2.DIST_L1, 3)[view.mask]
     scale = min(1, max(WORKING_SIDE / side_of(view.mask.shape), THINNEST / (4 * np.median(depth))))

@@ -10,7 +10,7 @@ from skimage import data
 
 from mirage_ds.align.drift import jpeg
 from mirage_ds.arrays import blur, rgb, to_pixels
-from mirage_ds.bench.filter import DEFECTS, KINDS, cases
+from mirage_ds.bench.filter import DEFECTS, KINDS, WRONG_KINDS, cases
 from mirage_ds.filters import clip, region
 from mirage_ds.filters.evidence import words_for
 from mirage_ds.filters.filter import Candidate
@@ -60,6 +60,14 @@ def test_a_hair_across_a_large_photo_is_a_defect_whatever_it_is_called(scorer):
     assert min(scorer.score_parts([item])[0]) > PASS
 
 
+def test_a_crack_does_not_pass_for_a_stain(scorer):
+    image = thread(SURFACE, 30 + 30j, 90, 0.5, (50, 40, 35))
+    ((crack,), (stain,)) = scorer.score_parts(
+        [candidate(SURFACE, image, name) for name in ("crack", "stain")]
+    )
+    assert stain < PASS < crack
+
+
 def test_a_label_is_a_defect_only_where_one_is_asked_for(scorer):
     image = SURFACE.copy()
     image[120:190, 90:230] = 245
@@ -98,6 +106,12 @@ def test_the_benchmark_makes_every_kind_of_decoy(pairs):
     made = list(cases(read_pairs(pairs), 3 * len(KINDS), seed=0))
     assert {kind for kind, _ in made} == {DEFECTS, *KINDS}
     assert all(np.array_equal(item.image[~item.mask], item.source[~item.mask]) for _, item in made)
+
+
+def test_the_benchmark_paints_another_kind_on_a_pair_without_a_defect(pairs):
+    Image.new("L", SURFACE.shape[:2]).save(pairs.with_name("mask.png"))
+    ((kind, item),) = cases(read_pairs(pairs), 0, seed=0)
+    assert (kind, item.defect) == (WRONG_KINDS, "crack") and item.mask.any()
 
 
 def test_the_benchmark_counts_what_each_rule_keeps(scorer, pairs, cli, monkeypatch):
