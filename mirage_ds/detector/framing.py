@@ -66,7 +66,8 @@ class Layout:
 def frame(graph: Graph, photo: Value, framing: Framing) -> tuple[Value, Layout]:
     """The photo, resized so that equal tiles cover it exactly."""
     shape = graph.Cast(graph.Shape(photo, end=2), to=FLOAT)
-    grid = graph.Round(graph.Mul(shape, graph.Sqrt(graph.Div(framing.patches, graph.ReduceProd(shape)))))
+    scale = graph.Sqrt(graph.Div(float(framing.patches), graph.ReduceProd(shape)))
+    grid = graph.Round(graph.Mul(shape, scale))
     inner = graph.Max(graph.Sub(grid, 2.0 * _MARGIN), 1.0)
     count = graph.Ceil(graph.Div(inner, np.array(framing.tile) - 2.0 * _MARGIN))
     step, count = (graph.Cast(each, to=INT64) for each in (graph.Ceil(graph.Div(inner, count)), count))
