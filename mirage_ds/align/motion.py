@@ -92,12 +92,17 @@ class Level:
 
     def agreement(self, motion: Motion) -> float:
         """The share of the source's structure that the moved edit shows too: 1 for all, 0 by chance."""
+        likeness, detail = self.likeness(motion)
+        return float((likeness * detail).sum() / (detail.sum() + 1e-6))
+
+    def likeness(self, motion: Motion) -> tuple[Floats, Floats]:
+        """For each cell, the correlation of the pictures, and the source's structure that the edit covers."""
         moved, inside = self.moved(motion)
         ours, theirs, both = (
             self.cells(inside * a * b)
             for a, b in ((self.source, self.source), (moved, moved), (self.source, moved))
         )
-        return float((ours * both / np.sqrt(ours * theirs + 1e-6)).sum() / (ours.sum() + 1e-6))
+        return both / np.sqrt(ours * theirs + 1e-6), ours
 
     def refine(self, motion: Motion, steps: int, *, turn: bool = False, warp: bool = False) -> Motion:
         """Improve shift and zoom, and if asked the rotation and the warp."""
@@ -135,6 +140,6 @@ class Level:
 def _spread(turn: bool, warp: bool) -> Motion:
     """How large each weight is expected to be; 0 for those that stay as they are."""
     spread = framing(1.03, 1.03, 0.03, 0.03)
-    spread[0, 1, 0] = spread[1, 0, 1] = 0.01 * turn
+    spread[0, 1, 0] = spread[1, 0, 1] = 0.03 * turn
     spread[:, 2:, 2:] = 0.0012
     return spread if warp else spread[:, :2, :2]

@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 
 from mirage_ds.align.motion import Level, Motion, field, framing
-from mirage_ds.arrays import displace, fitted, resize, shrink, side_of
+from mirage_ds.arrays import Shape, displace, fitted, resize, shrink, side_of
 from mirage_ds.types import Pixels, Reason, Rejected
 
 CONVINCING = 0.6
 """An agreement that ends the search."""
 ENOUGH = 0.35
 """Unrelated pictures seldom pass 0.1; a pair with a third of the picture changed, about 0.6."""
+_ANGLES = (-6, -4, -2, 2, 4, 6)
 
 
 def register(source: Pixels, edited: Pixels, stretch: float) -> Motion:
@@ -29,26 +30,33 @@ def register(source: Pixels, edited: Pixels, stretch: float) -> Motion:
     # The editor either stretched the picture to its own proportions, or cropped or padded it.
     shapes = [(1.0, 1.0)] + ([(stretch, 1.0), (1.0, 1 / stretch)] if abs(stretch - 1) > 0.02 else [])
 
-    def guesses() -> Iterator[tuple[list[Motion], list[int]]]:
-        yield [framing(), *_by_correlation(level(112), shapes, step=0.025)], [112, 224]
-        yield _by_correlation(level(320), shapes, step=0.008), [320]
-        yield _by_keypoints(source, edited), [224]
-        yield _by_correlation(level(160), shapes, step=0.016, steps=14), [160, 320]
+    def fits(starts: list[Motion], *sides: int, turn: bool = False) -> list[Motion]:
+        for side in sides:
+            starts = _distinct([level(side).refine(motion, 6, turn=turn) for motion in starts])
+        return starts
+
+    def guesses() -> Iterator[list[Motion]]:
+        yield fits([framing(), *_by_correlation(level(112), _zooms(shapes, 0.025, 7))], 112, 224)
+        yield fits(_by_correlation(level(320), _zooms(shapes, 0.008, 7)), 320)
+        yield fits(_by_keypoints(source, edited), 224)
+        yield fits(_by_correlation(level(160), _zooms(shapes, 0.016, 14)), 160, 320)
+        turns = [_turned(zoom, angle, finest) for zoom in _zooms(shapes, 0.03, 3) for angle in _ANGLES]
+        found = fits(_by_correlation(level(112), turns), 112, 224, turn=True)
+        yield [motion for motion in found if _holds_widely(level(112), motion)]
 
     best, agreement = framing(), -1.0
-    for starts, sides in guesses():
-        fits = starts
-        for side in sides:
-            fits = _distinct([level(side).refine(motion, 6) for motion in fits])
-        best = _likeliest(level(320), [best, *fits])
+    for motions in guesses():
+        best = _likeliest(level(320), [best, *motions])
         agreement = level(320).agreement(best)
         if agreement >= CONVINCING:
             break
 
-    # Editors seldom turn a picture, and a bent part looks like a turn, so one must explain nearly all.
-    turned = level(224).refine(level(112).refine(best, 6, turn=True), 6, turn=True)
-    if 1 - level(320).agreement(turned) < 0.4 * (1 - agreement):
-        best = turned
+    # A lone part that is bent looks turned, so there a turn must explain nearly all of the mismatch.
+    [turned] = fits([best], 112, 224, turn=True)
+    if 1 - level(320).agreement(turned) < (0.9 if _holds_widely(level(112), turned) else 0.4) * (
+        1 - agreement
+    ):
+        best, agreement = turned, level(320).agreement(turned)
     best = level(448).refine(level(224).refine(best, 5, warp=True), 3, warp=True)
 
     judge = level(224)
@@ -74,10 +82,25 @@ def _likeliest(level: Level, motions: list[Motion]) -> Motion:
     return min(close, key=lambda motion: float(np.square(motion).sum()))
 
 
-def _by_correlation(
-    level: Level, shapes: list[tuple[float, float]], step: float, steps: int = 7
-) -> list[Motion]:
-    """The best shifts at the best of many zooms.
+def _holds_widely(level: Level, motion: Motion) -> bool:
+    """Whether detail matches in more of the frame than one slender part covers."""
+    likeness, detail = level.likeness(motion)
+    return bool(np.mean((likeness > 0.6) & (detail > 0.1)) > 0.35)
+
+
+def _zooms(shapes: list[tuple[float, float]], step: float, steps: int) -> list[Motion]:
+    zooms = np.exp(step * np.arange(-steps, steps + 1))
+    return [framing(wide * zoom, tall * zoom) for wide, tall in shapes for zoom in zooms]
+
+
+def _turned(motion: Motion, degrees: float, shape: Shape) -> Motion:
+    turned, slope = motion.copy(), np.tan(np.radians(degrees))
+    turned[0, 1, 0], turned[1, 0, 1] = -slope * shape[0] / shape[1], slope * shape[1] / shape[0]
+    return turned
+
+
+def _by_correlation(level: Level, framings: list[Motion]) -> list[Motion]:
+    """The best shifts at the best of many framings.
 
     Whitened correlation lets a texture's flaws outvote its period; plain correlation serves a flawless one.
     """
@@ -87,17 +110,17 @@ def _by_correlation(
     shift_y, shift_x = np.meshgrid(np.fft.fftfreq(height), np.fft.fftfreq(width), indexing="ij")
     nearness = np.exp(-(shift_x**2 + shift_y**2) / 0.1)
     peaks: dict[bool, list[tuple[float, Motion]]] = {True: [], False: []}
-    for wide, tall in shapes:
-        for zoom in np.exp(step * np.arange(-steps, steps + 1)):
-            zooms = wide * zoom, tall * zoom
-            zoomed = displace(level.edited, *field(framing(*zooms), (height, width)))
-            spectrum = np.fft.rfft2(zoomed * window) * reference
-            power = np.abs(spectrum)
-            for whitened, found in peaks.items():
-                weighted = spectrum / (power + power.mean() + 1e-6) if whitened else spectrum
-                match = np.fft.irfft2(weighted, (height, width)) * nearness
-                at = np.unravel_index(match.argmax(), match.shape)
-                found.append((match[at], framing(*zooms, shift_x[at] * zooms[0], shift_y[at] * zooms[1])))
+    for motion in framings:
+        moved = displace(level.edited, *field(motion, (height, width)))
+        spectrum = np.fft.rfft2(moved * window) * reference
+        power = np.abs(spectrum)
+        for whitened, found in peaks.items():
+            weighted = spectrum / (power + power.mean() + 1e-6) if whitened else spectrum
+            match = np.fft.irfft2(weighted, (height, width)) * nearness
+            at = np.unravel_index(match.argmax(), match.shape)
+            x, y, shifted = shift_x[at], shift_y[at], motion.copy()
+            shifted[:, 0, 0] = (x, y) + x * motion[:, 0, 1] + y * motion[:, 1, 0]
+            found.append((match[at], shifted))
     return [motion for found in peaks.values() for _, motion in sorted(found, key=lambda peak: -peak[0])[:2]]
 
 

@@ -1,4 +1,4 @@
-"""Make dark, flat and reframed pairs for `mirage-ds bench masks`. For measuring only, never for training.
+"""Make dark, flat, reframed and turned pairs for `mirage-ds bench masks`. For measuring only, never for training.
 
 python scripts/fusion/hard_pairs.py OUT EVERY INPUT...
 
@@ -84,11 +84,20 @@ def cropped(source: Pixels, edited: Pixels, rng: Generator) -> tuple[Pixels, Pix
     return source, cv2.resize(kept, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
 
 
+def turned(source: Pixels, edited: Pixels, rng: Generator) -> tuple[Pixels, Pixels]:
+    """The editor turns the picture by 0.5 to 5 degrees, and enlarges it by 4%."""
+    height, width = edited.shape[:2]
+    angle = rng.choice([-1, 1]) * rng.uniform(0.5, 5)
+    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), angle, 1.04)
+    return source, cv2.warpAffine(edited, matrix, (width, height), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+
+
 KINDS: dict[str, Callable[[Pixels, Pixels, Generator], tuple[Pixels, Pixels]]] = {
     "plain": lambda source, edited, _: (source, edited),
     "dark": lambda *pair: faded(*pair, towards=0),
     "flat": lambda *pair: faded(*pair, towards=150),
     "reframed": cropped,
+    "turned": turned,
 }
 
 

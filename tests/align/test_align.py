@@ -54,6 +54,15 @@ def test_a_strong_reframing_of_a_dark_photo_is_undone(motion):
     assert gap(align(source, moved(source, **motion))).mean() < 0.4
 
 
+@pytest.mark.parametrize("angle", [-5, -1, 0.7, 3])
+def test_a_turn_of_a_brushed_surface_is_undone_though_its_grain_is_redrawn(angle):
+    rng = np.random.default_rng(0)
+    streaks = 110 + 50 * cv2.GaussianBlur(rng.standard_normal((256, 256)), (0, 0), sigmaX=1, sigmaY=8)
+    source, edited = (to_pixels(streaks + 9 * blur(rng.standard_normal((256, 256)), 1)) for _ in range(2))
+    pair = align(source, moved(edited, zoom=1.05, angle=angle))
+    assert np.abs(pair.edited - edited.astype(int))[pair.valid].mean() < 1.3
+
+
 def test_a_fine_weave_in_a_large_photo_is_aligned():
     source = mesh(768, period=9)
     assert gap(align(source, noisy(moved(source, zoom=1.03, shift=(2, 1)), seed=1))).mean() < 3
@@ -89,7 +98,9 @@ def test_a_nearly_blank_part_is_left_in_place():
     assert iou(gap(align(blank(), noisy(marked(blank(), truth), 3, seed=1))) > 30, truth) > 0.85
 
 
-@pytest.mark.parametrize(("bend", "start"), [(8, 0.5), (20, 0.5), (40, 0.6), (20, 0.3)])
+@pytest.mark.parametrize(
+    ("bend", "start"), [(8, 0.5), (20, 0.5), (40, 0.6), (20, 0.3), (14, 0.3), (14, 0.15)]
+)
 @pytest.mark.parametrize("seed", range(2))
 def test_a_bent_part_is_not_straightened(bend, start, seed):
     bent, bent_shape = pin(bend, start=start)
