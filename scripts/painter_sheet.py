@@ -10,7 +10,7 @@ from skimage import data
 from mirage_ds.editors.painter import Limits
 from mirage_ds.editors.procedural import Procedural
 
-SIDE, COLUMNS = 256, 5
+SIDE, COLUMNS = 256, 7
 
 
 def wheel() -> np.ndarray:

@@ -1,6 +1,7 @@
 """The region rule: a score for each part of a mask, from two questions that must both be answered yes.
 
 Is the part damaged, and not merely redrawn? Is what appeared a defect, and not something unrelated?
+`forms` may lower the score further, if the damage is of another kind than was asked for.
 """
 
 from functools import cache

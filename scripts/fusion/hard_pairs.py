@@ -1,4 +1,4 @@
-"""Make dark, flat, reframed and turned pairs for `mirage-ds bench masks`. For measuring only, never for training.
+"""Make dark, flat, reframed and turned pairs for `mirage-ds bench masks`. Never train on them.
 
 python scripts/fusion/hard_pairs.py OUT EVERY INPUT...
 
