@@ -12,7 +12,7 @@ from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.runtime import shared
 from mirage_ds.types import Mask, Reason, Rejected
 from mirage_ds.work.sheets import Tile, draw_sheet, spread, tile
-from mirage_ds.work.sites import Album, allowed, photo_of, product_in
+from mirage_ds.work.sites import Album, allowed, has_room, photo_of, product_in
 from mirage_ds.work.state import Attempt, Photo
 
 SHOWN = 12
@@ -45,11 +45,19 @@ def _favoured(category: CategoryBuild, picture: str) -> Mask | None:
     return reduce(np.logical_or, found) if found else None
 
 
+def lost_region(category: CategoryBuild, attempt: Attempt) -> Rejected | None:
+    """The verdict on any edit, where the defect's region is not in the photo."""
+    site = category.site(attempt.photo, attempt.defect.name)
+    if site.is_free or has_room(category.workspace, site):
+        return None
+    return Rejected(Reason.NO_PLACE, "its region cannot be found in the photo, or lies outside --roi")
+
+
 def limits_of(category: CategoryBuild, attempt: Attempt) -> Limits:
-    """Raises `Rejected` where the defect's region is not in the photo."""
+    if rejected := lost_region(category, attempt):
+        raise rejected
     site, (least, most) = category.site(attempt.photo, attempt.defect.name), category.areas(attempt.defect)
-    if (roi := allowed(category.workspace, site)) is not None and not roi.any():
-        raise Rejected(Reason.NO_PLACE, "its region cannot be found in the photo, or lies outside --roi")
+    roi = allowed(category.workspace, site)
     if attempt.donor or not category.state.examples:
         return Limits(roi, least, most or 1.0)
     areas = tuple(example.area for example in category.state.examples)

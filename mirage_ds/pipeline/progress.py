@@ -7,6 +7,7 @@ from typing import Any
 from mirage_ds.pipeline.category import CategoryBuild, Step
 from mirage_ds.pipeline.editing import edit_step
 from mirage_ds.pipeline.labelling import LabelTask, label_key, outcome_of
+from mirage_ds.pipeline.placing import lost_region
 from mirage_ds.pipeline.plan import Slot, deal, in_dealt_order
 from mirage_ds.pipeline.tasks import MaskTask, PartsTask, ScoreTask
 from mirage_ds.types import CORRECTED, Place
@@ -27,6 +28,11 @@ def stages(
         return partial(add_to_result, category.workspace, attempt.id, part, key)
 
     if result is None or _is_outdated(category, attempt, result):
+        # No image model is asked for a sure reject. Nothing is stored, so that another region gets its try.
+        if category.place_of(attempt) in (Place.REMOTE, Place.DEVICE) and (
+            lost := lost_region(category, attempt)
+        ):
+            return outcome_of(category, attempt, Result.of_failure(category.state.editor, lost))
         return edit_step(category, attempt)
     if result.edit is None:
         return outcome_of(category, attempt, result)

@@ -73,3 +73,9 @@ def allowed(workspace: Workspace, site: Site) -> Mask | None:
         pose = _follower(workspace, site.studied, site.region.photo).locate(photo, product)
         region = pose.carry(region) if pose else np.zeros_like(product)
     return region if roi is None else region & roi
+
+
+@shared(4096)
+def has_room(workspace: Workspace, site: Site) -> bool:
+    """Whether the user lets the defect lie anywhere at all on this photo."""
+    return (roi := allowed(workspace, site)) is None or bool(roi.any())

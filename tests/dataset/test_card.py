@@ -52,6 +52,12 @@ def folder(tmp_path_factory):
     return make_dataset(folder, ["[red]own"], spent_usd=1.234)
 
 
+@pytest.mark.parametrize(("rule", "said"), [("region", "It dropped the edits"), ("off", "dropped none")])
+def test_the_card_says_whether_the_filter_dropped_edits(tmp_path, rule, said):
+    make_dataset(tmp_path, ["bottle"], models={"clip": "siglip"}, settings={"clip_rule": rule})
+    assert said in (tmp_path / "README.md").read_text("utf-8")
+
+
 def test_the_card_says_what_the_dataset_is(folder):
     card = DatasetCard.load(folder / "README.md")
     for fact in [

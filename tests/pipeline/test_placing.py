@@ -126,6 +126,26 @@ def test_a_number_that_cannot_be_meant_is_named(bolts, catalogue, line):
         build(bolts, defects=catalogue, dry_run=True)
 
 
+def test_nothing_is_bought_for_a_photo_that_lacks_the_region(bolts, out, catalogue, server, monkeypatch):
+    Image.fromarray(np.full((SIDE, SIDE, 3), 40, np.uint8)).save(bolts / "5.png")
+    Image.fromarray(cv2.dilate(bolt()[0], np.ones((25, 25), np.uint8))).save("bolt.png")
+    catalogue.write_text(entry("stain", roi="bolt.png", roi_photo="0.png"), "utf-8")
+    quicken(monkeypatch.setattr)
+    monkeypatch.setattr(
+        service_replies,
+        "paint_blob",
+        lambda old, *_: (cv2.circle(old.copy(), (100, 100), 7, (255, 0, 0), -1), None),
+    )
+    options = {"editor": "gemini", "defects": catalogue, "clip": "none", "max_cost": 5}
+    build(bolts, out=out, count=6, **options)
+    empty = [each for each in Workspace(out).outcomes() if each.sample.source_file == "5.png"]
+    assert empty and {each.reason for each in empty} == {"no_place"}
+    assert server.log and all(seen.picture.std() > 5 for seen in server.log)
+    bought = len(server.log)
+    build(out=out, max_cost=5)
+    assert len(server.log) == bought
+
+
 def test_an_image_models_edit_beside_the_product_is_rejected(bolts, out, catalogue, server, monkeypatch):
     places = [(8, 8), (96, 96), (96, 96)]
 
