@@ -156,16 +156,23 @@ def wear(canvas: Canvas, rng: Generator) -> None:
     if canvas.product.min() < 0.5 and rng.random() < _FLATS.get(canvas.finish, 0):
         return _flat(canvas, rng)
     angle, large = any_angle(rng), canvas.radius > 35 * canvas.hair
+    grain, order = shapes.grain_angle(canvas)
+    if large and rng.random() < 2 * order:  # The tool that left the grain has rubbed there too.
+        angle = grain + rng.normal(0, 0.1)
     marks = shapes.streaks(canvas, rng, angle, canvas.radius * rng.uniform(0.2, 0.8), canvas.hair * 1.3)
-    depth = blob(canvas, rng, rng.uniform(0.06, 0.2), log_uniform(rng, 1, 2.4))
+    depth = blob(
+        canvas, rng, rng.uniform(0.06, 0.2) / (1 + 2 * large), log_uniform(rng, 1 + 0.3 * large, 2.6), angle
+    )
     grey = blur(canvas.photo[..., 1].copy(), canvas.hair)
     raised = grey - blur(grey, 0.15 * canvas.radius)  # What stands out catches the light, and wears first.
-    depth += 0.1 * np.tanh(raised / (2 * raised.std() + 5)) * (depth > -0.15)
+    depth += 0.1 / (1 + 2 * large) * np.tanh(raised / (2 * raised.std() + 5)) * (depth > -0.15)
     feather = log_uniform(rng, 0.03, 0.3) / (1 + 2 * large)
     patch = ramp(depth + 0.5 * feather * marks, feather + 1 / canvas.radius) * canvas.product
     smooth = spread(canvas.photo, patch, canvas.radius * log_uniform(rng, 0.15, 0.6))
     level = float(canvas.mean(patch).mean())
-    tone = log_uniform(rng, 1.08, 1.6) ** rng.choice([1, -1, -1] if large else [1, 1, -1])
+    tone = log_uniform(rng, 1.08, 1.45 if large else 1.6) ** rng.choice(
+        [1, -1, -1, -1, -1] if large else [1, 1, -1]
+    )
     if level * tone > 0.9 * canvas.white or (tone < 1 and level < 0.18 * canvas.white):
         tone = 1 / tone
     cloud = noise(canvas, rng, 0.5 * canvas.radius, 3) * log_uniform(rng, 0.02, 0.1)

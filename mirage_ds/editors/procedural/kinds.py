@@ -268,7 +268,7 @@ KINDS = (
         "A piece of the product is there twice.",
         r"doubled?|extra|duplicat\w+|additional|surplus",
         parts.doubled_part,
-        sites=(Site.LIMB, Site.FEATURE, Site.PART, Site.PART),
+        sites=(Site.LIMB, Site.FEATURE, Site.PART),
         share=1.2,
     ),
     _structural(
