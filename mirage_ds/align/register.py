@@ -51,11 +51,10 @@ def register(source: Pixels, edited: Pixels, stretch: float) -> Motion:
         if agreement >= CONVINCING:
             break
 
-    # A lone part that is bent looks turned, so there a turn must explain nearly all of the mismatch.
+    # A lone part that is bent looks turned, so there a turn must explain most of the mismatch.
     [turned] = fits([best], 112, 224, turn=True)
-    if 1 - level(320).agreement(turned) < (0.9 if _holds_widely(level(112), turned) else 0.4) * (
-        1 - agreement
-    ):
+    left = 0.9 if _holds_widely(level(112), turned) else 0.4
+    if 1 - level(320).agreement(turned) < left * (1 - agreement):
         best, agreement = turned, level(320).agreement(turned)
     best = level(448).refine(level(224).refine(best, 5, warp=True), 3, warp=True)
 

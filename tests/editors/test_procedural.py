@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import cv2
 import numpy as np
 import pytest
@@ -258,9 +260,27 @@ def test_a_chip_can_break_a_spoke_right_through():
 
 def test_a_second_whole_part_is_masked_whole_and_its_openings_are_not():
     photo, product = wheel()
-    largest = max(paintings(photo, "doubled_part", 8), key=lambda each: each.mask.sum())
+    brush, found = Procedural().study([photo]), []
+    for seed in range(8):
+        with suppress(Rejected):  # On so thin a part, some tries lie too far beside it.
+            found.append(brush.paint(photo, entry("doubled_part"), NO_LIMITS, np.random.default_rng(seed)))
+    largest = max(found, key=lambda each: each.mask.sum())
     assert 0.9 < largest.mask.sum() / product.sum() < 1.35
     assert product[largest.mask].mean() > 0.6
+
+
+def test_a_slender_part_is_never_stacked_whole():
+    product = np.zeros((200, 240), np.uint8)
+    cv2.line(product, (50, 100), (190, 100), 1, 44)
+    photo = np.where(product, surface((200, 240), contrast=2) + 50, 25).astype(np.uint8)
+    assert "compact part" in Procedural().study([photo]).unsuited(entry("doubled_part"))
+
+
+def test_large_worn_patches_run_along_the_grain():
+    photo = cv2.resize(surface((12, 240), contrast=6), (240, 240))
+    masks = [each.mask for each in paintings(photo, "wear", 40) if each.mask.mean() > 0.08]
+    spreads = np.array([np.std(np.nonzero(mask), axis=1) for mask in masks])
+    assert len(masks) > 5 and np.mean(spreads[:, 0] > spreads[:, 1]) > 0.8
 
 
 def test_glass_breaks_more_often_than_stone_and_wears_less():

@@ -156,7 +156,7 @@ def wear(canvas: Canvas, rng: Generator) -> None:
     if canvas.product.min() < 0.5 and rng.random() < _FLATS.get(canvas.finish, 0):
         return _flat(canvas, rng)
     angle, large = any_angle(rng), canvas.radius > 35 * canvas.hair
-    grain, order = shapes.grain_angle(canvas)
+    grain, order = shapes.grain_angle(canvas) if large else (0, 0)
     if large and rng.random() < 2 * order:  # The tool that left the grain has rubbed there too.
         angle = grain + rng.normal(0, 0.1)
     marks = shapes.streaks(canvas, rng, angle, canvas.radius * rng.uniform(0.2, 0.8), canvas.hair * 1.3)

@@ -43,9 +43,6 @@ def _stack(canvas: Canvas, rng: Generator) -> None:
     """Two parts were fed at once, and one lies on the other."""
     labels, areas = pieces(canvas.product > 0.5)
     part = canvas.product * grown(labels == areas.argmax(), 2)
-    width, length = np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(part > 0.5))))
-    if length > 2 * width:
-        raise Unfit  # A slender part rolls off.
     shift = heading(any_angle(rng)) * canvas.radius * rng.uniform(0.08, 0.3)
     flow = turned(canvas, canvas.centre, either_way(rng) * rng.uniform(0.1, 0.6), shift)
     canvas.moved_piece = put(canvas, rng, part, flow, lift=0.02)

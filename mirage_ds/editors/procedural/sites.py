@@ -27,8 +27,8 @@ class Site(Enum):
     THIN = "thin section"
     """The middle of a spoke, a tooth or a tip."""
     FEATURE = "distinct feature"
-    PART = "separate part"
-    """All of a part that the frame does not cut."""
+    PART = "separate, compact part"
+    """All of a part that the frame does not cut, and from which another would not roll off."""
 
 
 class Sites:
@@ -100,7 +100,11 @@ class Sites:
     def _parts(self) -> np.ndarray:
         """The number of each pixel's part, or 0."""
         labels, areas = pieces(self.product)
-        return labels * ((areas > 0.5 * areas.max()) & (count_in(labels, border(labels.shape)) == 0))[labels]
+        whole = (areas > 0.5 * areas.max()) & (count_in(labels, border(labels.shape)) == 0)
+        for label in np.flatnonzero(whole):
+            across, along = np.linalg.eigvalsh(np.cov(np.nonzero(labels == label), bias=True))
+            whole[label] = along <= 4 * across
+        return labels * whole[labels]
 
     @cached_property
     def _grey(self) -> np.ndarray:
