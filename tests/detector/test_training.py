@@ -20,7 +20,9 @@ def test_it_finds_a_new_defect_and_passes_new_good_parts(detector):
     photo, mask = spotted(part(100), 100)
     found = detector.predict(photo)
     assert found.defective and not found.unlike and found.score > detector.threshold
-    assert mask.flat[found.heatmap.argmax()] and 0 < found.heatmap.min() < 0.5 < found.heatmap.max() < 1
+    peak = np.unravel_index(found.heatmap.argmax(), mask.shape)
+    assert np.abs(np.argwhere(mask) - peak).max(axis=1).min() <= 2 and found.heatmap[mask].min() > 0.5
+    assert 0 < found.heatmap.min() < 0.5 < found.heatmap.max() < 1
     assert sum(detector.predict(part(seed)).defective for seed in range(100, 120)) <= 4
 
 
