@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from mirage_ds.errors import MirageError
 from mirage_ds.filters.embedder import Embedder, Embedding
-from mirage_ds.filters.evidence import SOUND, Words, words_for
+from mirage_ds.filters.evidence import SOUND, Words, change_in, words_for
 from mirage_ds.filters.filter import Candidate, Figures
 from mirage_ds.filters.forms import kind_score
 from mirage_ds.filters.parts import CloseUp, brightened, close_ups
@@ -83,8 +83,9 @@ class ClipScorer:
             found = iter(self._model.pictures(pictures))
 
         def score(view: CloseUp, asked: Words, defect: str) -> float:
-            damaged = part_score(view, next(found), next(found), asked, self._model.fingerprint)
-            return min(damaged, kind_score(view, defect))
+            change = change_in(view)
+            damaged = part_score(change, next(found), next(found), asked, self._model.fingerprint)
+            return min(damaged, kind_score(change, defect))
 
         return [
             [score(view, asked, item.defect) for view in parts]

@@ -10,6 +10,7 @@ from mirage_ds.arrays import Floats, blur, grey, resize, rgb, side_of
 from mirage_ds.filters.embedder import Embedder, Embedding
 from mirage_ds.filters.parts import CloseUp
 from mirage_ds.text import in_words
+from mirage_ds.types import Mask
 
 DAMAGE = (
     "a scratch", "a crack", "a dent", "a hole", "a chipped edge", "a broken part", "a stain",
@@ -43,6 +44,17 @@ class Words:
     """Whether the defect is itself one of the things that are otherwise unrelated, such as a wrong label."""
 
 
+@dataclass(frozen=True)
+class Change:
+    """A close-up at the working size, and how its pixels changed."""
+
+    before: Floats
+    after: Floats
+    mask: Mask
+    amounts: NDArray[np.float64]
+    """Logarithms, all taken inside the mask."""
+
+
 def words_for(model: Embedder, defect: str) -> Words:
     """The defect's name joins the common kinds of damage, so a vague name such as `bad` loses nothing."""
     damage, alike, asked = (
@@ -74,9 +86,8 @@ def word_evidence(before: Embedding, after: Embedding, words: Words) -> NDArray[
     )
 
 
-def pixel_evidence(view: CloseUp) -> NDArray[np.float64]:
-    """Logarithms, all taken inside the mask."""
-    before, after, mask = reduced(view)
+def change_in(view: CloseUp) -> Change:
+    before, after, mask = _reduced(view)
     ours, theirs = blur(before, 0.8), blur(after, 0.8)
     added, removed = _beyond(theirs, ours)[mask], _beyond(ours, theirs)[mask]
     new = np.maximum(added, removed)
@@ -95,10 +106,10 @@ def pixel_evidence(view: CloseUp) -> NDArray[np.float64]:
         before[mask].mean() + 10,
         np.count_nonzero(mask),
     ]
-    return np.log(np.array(amounts, np.float64))
+    return Change(before, after, mask, np.log(np.array(amounts, np.float64)))
 
 
-def reduced(view: CloseUp) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+def _reduced(view: CloseUp) -> tuple[Floats, Floats, Mask]:
     """To about the model's size, unless a hairline would fade in it."""
     depth = cv2.distanceTransform(view.mask.view(np.uint8), cv2.DIST_L1, 3)[view.mask]
     scale = min(1, max(WORKING_SIDE / side_of(view.mask.shape), THINNEST / (4 * np.median(depth))))

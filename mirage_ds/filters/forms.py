@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from mirage_ds.arrays import Floats, blur, grey
-from mirage_ds.filters.evidence import pixel_evidence, reduced
-from mirage_ds.filters.parts import CloseUp
+from mirage_ds.filters.evidence import Change
 from mirage_ds.text import in_words
 from mirage_ds.types import Mask
 
@@ -37,21 +36,21 @@ _NAMES = {
 _ENOUGH = 0.06
 
 
-def kind_score(view: CloseUp, defect: str) -> float:
+def kind_score(part: Change, defect: str) -> float:
     """From 0 to 1. A name that says nothing of the form, such as `bad`, always gets 1."""
     name = in_words(defect).casefold()
     admitted = [forms for words, forms in _NAMES.items() if re.search(rf"\b({words})s?\b", name)]
     if not admitted:
         return 1.0
-    logits = _weights() @ form_evidence(view)
+    logits = _weights() @ form_evidence(part)
     chances = np.exp(logits - np.logaddexp.reduce(logits))
     fit = float(np.max(admitted, axis=0) @ chances)
     return fit**2 / (fit**2 + _ENOUGH**2)
 
 
-def form_evidence(view: CloseUp) -> NDArray[np.float64]:
+def form_evidence(part: Change) -> NDArray[np.float64]:
     """A 1 for the bias, the part's shape, and what became of the surface inside it."""
-    before, after, mask = reduced(view)
+    before, after, mask = part.before, part.after, part.mask
     change = np.abs(blur(after - before, 0.8)).max(axis=2) * mask
     strong = float(np.quantile(change[mask], 0.95))
     core = mask & (change >= 0.4 * strong)  # A mask may be much wider than the mark.
@@ -62,7 +61,7 @@ def form_evidence(view: CloseUp) -> NDArray[np.float64]:
     return np.array(
         [
             1,
-            *pixel_evidence(view),
+            *part.amounts,
             *(_slenderness(each) for each in (mask, core)),
             *_extent(mask.astype(np.float32)),
             *_extent(np.square(change / (strong + 1))),

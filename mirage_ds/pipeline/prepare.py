@@ -94,15 +94,11 @@ class Preparation:
         elif not folder:
             state.examples = []
         deal_photos(state)
-        if state.name in self._with_own_kinds and (unsuited := getattr(brush_of(category), "unsuited", None)):
-            why = {defect.name: cause for defect in state.defects if (cause := unsuited(defect))}
-            share = getattr(brush_of(category), "share", lambda defect: defect.share)
-            suited = (defect for defect in state.defects if defect.name not in why)
-            state.defects = tuple(defect.model_copy(update={"share": share(defect)}) for defect in suited)
-            if why:
-                console.print(
-                    f"{state.name}: not painted, as they do not suit the product: {', '.join(why)}."
-                )
+        if state.name in self._with_own_kinds and (suited := getattr(brush_of(category), "suited", None)):
+            offered, state.defects = state.defects, suited(state.defects)
+            kept = {defect.name for defect in state.defects}
+            if left_out := ", ".join(defect.name for defect in offered if defect.name not in kept):
+                console.print(f"{state.name}: not painted, as they do not suit the product: {left_out}.")
 
     def _not_removed(self, chosen: dict[str, T]) -> dict[str, T]:
         removed = [name for name in chosen if name in self._states and self._states[name].removed]

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from sklearn.linear_model import LogisticRegression
 
 from mirage_ds.filters.embedder import Embedder
-from mirage_ds.filters.evidence import words_for
+from mirage_ds.filters.evidence import change_in, words_for
 from mirage_ds.filters.parts import CloseUp
 from mirage_ds.filters.region import ANY_MODEL, WEIGHTS, evidence
 from mirage_ds.settings import DEFAULT_CLIP
@@ -47,7 +47,7 @@ def main(work: Path) -> None:
     for file in sorted(work.glob("*.npz")):
         with np.load(file) as example:
             view = CloseUp(example["before"], example["after"], example["mask"])
-            rows[str(example["kind"])].append(evidence(view, *example["embeddings"], words))
+            rows[str(example["kind"])].append(evidence(change_in(view), *example["embeddings"], words))
     print({kind: len(found) for kind, found in rows.items()})
     defects = rows["painted"] + rows["flaw"]
     damaged = regression(defects, rows["redrawn"] + rows["rewoven"], PIXELS + WORDS, 0)

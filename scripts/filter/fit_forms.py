@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from mirage_ds.arrays import to_pixels
 from mirage_ds.editors.painter import Limits
 from mirage_ds.editors.procedural import Procedural
+from mirage_ds.filters.evidence import change_in
 from mirage_ds.filters.forms import FORMS, WEIGHTS, form_evidence
 from mirage_ds.types import Rejected
 
@@ -36,7 +37,7 @@ def examples(number: int) -> Iterator[tuple[np.ndarray, int]]:
         with suppress(Rejected):
             painting = brush.paint(pixels, defects[rng.choice(KINDS[form])], Limits(), rng)
             after = redraw(painting.image.astype(np.float32), rng, rng.uniform(0, 0.4))
-            yield form_evidence(delivered(before, after, painting.mask, rng)), FORMS.index(form)
+            yield form_evidence(change_in(delivered(before, after, painting.mask, rng))), FORMS.index(form)
 
 
 def main(count: int) -> None:

@@ -207,10 +207,13 @@ def test_a_defect_without_a_place_says_why(name, rows, areas, obstacle):
     ],
     ids=["glass", "stone", "cloth", "board"],
 )
-def test_kinds_that_make_no_sense_are_named(photo, unsuited, suited):
-    brush = Procedural().study([photo])
-    left_out = {defect.name for defect in Procedural.defects if brush.unsuited(defect)}
-    assert left_out >= unsuited and not left_out & suited
+def test_kinds_that_make_no_sense_are_left_out(photo, unsuited, suited):
+    kept = shares_on(photo).keys()
+    assert kept >= suited and not kept & unsuited
+
+
+def shares_on(photo):
+    return {defect.name: defect.share for defect in Procedural().study([photo]).suited(Procedural.defects)}
 
 
 @pytest.mark.parametrize(("name", "more"), [("missing_part", -1), ("doubled_part", 1), ("misplaced_part", 0)])
@@ -273,7 +276,7 @@ def test_a_slender_part_is_never_stacked_whole():
     product = np.zeros((200, 240), np.uint8)
     cv2.line(product, (50, 100), (190, 100), 1, 44)
     photo = np.where(product, surface((200, 240), contrast=2) + 50, 25).astype(np.uint8)
-    assert "compact part" in Procedural().study([photo]).unsuited(entry("doubled_part"))
+    assert "doubled_part" not in shares_on(photo)
 
 
 def test_large_worn_patches_run_along_the_grain():
@@ -284,9 +287,9 @@ def test_large_worn_patches_run_along_the_grain():
 
 
 def test_glass_breaks_more_often_than_stone_and_wears_less():
-    glass, stone = (Procedural().study([each]) for each in (glass_ring()[0], surface((200, 200), contrast=8)))
-    assert glass.share(entry("fracture")) == 2 * stone.share(entry("fracture"))
-    assert stone.share(entry("wear")) == 2 * glass.share(entry("wear"))
+    glass, stone = shares_on(glass_ring()[0]), shares_on(surface((200, 200), contrast=8))
+    assert glass["fracture"] == 2 * stone["fracture"]
+    assert stone["wear"] == 2 * glass["wear"]
 
 
 def test_a_colour_in_the_name_is_painted():

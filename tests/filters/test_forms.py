@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from support.products import surface
 
 from mirage_ds.arrays import blur, to_pixels
+from mirage_ds.filters.evidence import change_in
 from mirage_ds.filters.forms import kind_score
 from mirage_ds.filters.parts import CloseUp
 from mirage_ds.filters.region import PASS
@@ -15,7 +16,8 @@ SOURCE = surface((120, 120), contrast=9)
 
 def darkened(shape, softness, amount):
     cover = blur(shape.astype(np.float32), softness)
-    return CloseUp(SOURCE, to_pixels(SOURCE * (1 - amount * cover / cover.max())), cover > 0.1 * cover.max())
+    cover /= cover.max()
+    return change_in(CloseUp(SOURCE, to_pixels(SOURCE * (1 - amount * cover)), cover > 0.1))
 
 
 BLANK = np.zeros(SOURCE.shape, np.uint8)
@@ -48,4 +50,4 @@ def test_any_part_gets_a_score_from_0_to_1(size, seed):
     before, after = rng.integers(0, rng.choice([1, 256]), (2, *size, *[3] * (seed % 2)), np.uint8)
     mask = rng.random(size) < rng.choice([0, 0.3, 1])
     mask[0, 0] = True
-    assert 0 <= kind_score(CloseUp(before, after, mask), "crack") <= 1
+    assert 0 <= kind_score(change_in(CloseUp(before, after, mask)), "crack") <= 1

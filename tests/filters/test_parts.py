@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from support.builds import photo
 
 from mirage_ds.arrays import paste
-from mirage_ds.filters.evidence import pixel_evidence
+from mirage_ds.filters.evidence import change_in
 from mirage_ds.filters.parts import MOST_PARTS, close_ups, number_parts, only_parts
 
 
@@ -41,4 +41,4 @@ def test_each_close_up_shows_one_whole_part_and_no_other_change(width, height, g
     assert sum(view.mask.sum() for view in views) == mask.sum()
     for view in views:
         assert np.array_equal(np.atleast_3d(view.before != view.after).any(axis=2), view.mask)
-        assert np.isfinite(pixel_evidence(view)).all()
+        assert np.isfinite(change_in(view).amounts).all()

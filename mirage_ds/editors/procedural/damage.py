@@ -78,9 +78,8 @@ def _snap(canvas: Canvas, rng: Generator) -> None:
 def burr(canvas: Canvas, rng: Generator) -> None:
     """A blow has squashed the edge, and left a crumpled lip of the material standing out from it."""
     depth = blob(canvas, rng, rng.uniform(0.1, 0.25), log_uniform(rng, 1.3, 2.6), canvas.outward + np.pi / 2)
-    beyond = depth_in(canvas.product < 0.5) / canvas.radius + 0.05 * noise(
-        canvas, rng, 0.3 * canvas.radius, 2
-    )
+    ragged = 0.05 * noise(canvas, rng, 0.3 * canvas.radius, 2)
+    beyond = depth_in(canvas.product < 0.5) / canvas.radius + ragged
     lip = ramp(np.minimum(depth, rng.uniform(0.12, 0.3) - beyond), 1.5 / canvas.radius)
     along_edge = canvas.outward + np.pi / 2 + rng.normal(0, 0.4)
     folds = shapes.streaks(canvas, rng, along_edge, canvas.radius, 0.25 * canvas.radius)
@@ -160,19 +159,17 @@ def wear(canvas: Canvas, rng: Generator) -> None:
     if large and rng.random() < 2 * order:  # The tool that left the grain has rubbed there too.
         angle = grain + rng.normal(0, 0.1)
     marks = shapes.streaks(canvas, rng, angle, canvas.radius * rng.uniform(0.2, 0.8), canvas.hair * 1.3)
-    depth = blob(
-        canvas, rng, rng.uniform(0.06, 0.2) / (1 + 2 * large), log_uniform(rng, 1 + 0.3 * large, 2.6), angle
-    )
+    calm = 3 if large else 1  # A large patch has a smoother outline.
+    depth = blob(canvas, rng, rng.uniform(0.06, 0.2) / calm, log_uniform(rng, 1 + 0.3 * large, 2.6), angle)
     grey = blur(canvas.photo[..., 1].copy(), canvas.hair)
     raised = grey - blur(grey, 0.15 * canvas.radius)  # What stands out catches the light, and wears first.
-    depth += 0.1 / (1 + 2 * large) * np.tanh(raised / (2 * raised.std() + 5)) * (depth > -0.15)
-    feather = log_uniform(rng, 0.03, 0.3) / (1 + 2 * large)
+    depth += 0.1 / calm * np.tanh(raised / (2 * raised.std() + 5)) * (depth > -0.15)
+    feather = log_uniform(rng, 0.03, 0.3) / calm
     patch = ramp(depth + 0.5 * feather * marks, feather + 1 / canvas.radius) * canvas.product
     smooth = spread(canvas.photo, patch, canvas.radius * log_uniform(rng, 0.15, 0.6))
     level = float(canvas.mean(patch).mean())
-    tone = log_uniform(rng, 1.08, 1.45 if large else 1.6) ** rng.choice(
-        [1, -1, -1, -1, -1] if large else [1, 1, -1]
-    )
+    lighter_or_darker = [1, -1, -1, -1, -1] if large else [1, 1, -1]
+    tone = log_uniform(rng, 1.08, 1.45 if large else 1.6) ** rng.choice(lighter_or_darker)
     if level * tone > 0.9 * canvas.white or (tone < 1 and level < 0.18 * canvas.white):
         tone = 1 / tone
     cloud = noise(canvas, rng, 0.5 * canvas.radius, 3) * log_uniform(rng, 0.02, 0.1)

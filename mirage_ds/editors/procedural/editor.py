@@ -72,24 +72,24 @@ class ProceduralBrush:
                     marks.add(2)
         return marks.painting
 
-    def unsuited(self, defect: Defect) -> str | None:
-        """Why the defect makes no sense on this product or has no place on it, if the photos can tell."""
-        kind, study = _kind(defect, in_region=True), self.study
-        if study.finish not in kind.finishes:
-            return f"the product looks {study.finish.value}"
-        if kind.structural:
-            placed = self._has_pieces
-        elif Site.SURFACE in kind.sites or Site.DETAIL in kind.sites or study.finder.usual is not None:
-            placed = True
-        else:
-            rims = (scene.sites.has_rims for scene in self._scenes)
-            placed = Site.RIM in kind.sites and 2 * sum(rims) > len(self._scenes)
-        return None if placed else f"the product has no {kind.needs}"
+    def suited(self, defects: Sequence[Defect]) -> tuple[Defect, ...]:
+        """Those that make sense on this product, as often as it has them: metal wears, and glass breaks."""
+        kinds = ((defect, _kind(defect, in_region=True)) for defect in defects)
+        return tuple(
+            defect.model_copy(
+                update={"share": kind.share * (2 if self.study.finish in kind.typical_of else 1)}
+            )
+            for defect, kind in kinds
+            if self.study.finish in kind.finishes and self._has_place(kind)
+        )
 
-    def share(self, defect: Defect) -> float:
-        """How often this product has that kind, relative to the others: metal wears, and glass breaks."""
-        kind = _kind(defect, in_region=True)
-        return kind.share * (2 if self.study.finish in kind.typical_of else 1)
+    def _has_place(self, kind: Kind) -> bool:
+        if kind.structural:
+            return self._has_pieces
+        if Site.SURFACE in kind.sites or Site.DETAIL in kind.sites or self.study.finder.usual is not None:
+            return True
+        rims = (scene.sites.has_rims for scene in self._scenes)
+        return Site.RIM in kind.sites and 2 * sum(rims) > len(self._scenes)
 
     @cached_property
     def _scenes(self) -> list[Scene]:
