@@ -111,7 +111,7 @@ def change_in(view: CloseUp) -> Change:
 
 def _reduced(view: CloseUp) -> tuple[Floats, Floats, Mask]:
     """To about the model's size, unless a hairline would fade in it."""
-    depth = cv2.distanceTransform(view.mask.view(np.uint8), cv2.DIST_L1, 3)[view.mask]
+    depth = cv2.distanceTransform(view.mask.view(np.uint8), cv2.DIST_L1, 3)[view.mask].astype(float)
     scale = min(1, max(WORKING_SIDE / side_of(view.mask.shape), THINNEST / (4 * np.median(depth))))
     shape = tuple(max(1, round(length * scale)) for length in view.mask.shape)
     before, after = (rgb(resize(picture, shape)).astype(np.float32) for picture in (view.before, view.after))

@@ -1,5 +1,6 @@
 """What a painter or a graft is told about where and how large, and the picture that shows it to the user."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import cast
 
@@ -9,7 +10,7 @@ from mirage_ds.editors.grafts import Grafter
 from mirage_ds.editors.painter import Brush, Limits, Painter
 from mirage_ds.errors import MirageError
 from mirage_ds.pipeline.category import CategoryBuild
-from mirage_ds.runtime import shared
+from mirage_ds.runtime import shared, threads_for
 from mirage_ds.types import Mask, Reason, Rejected
 from mirage_ds.work.sheets import Tile, draw_sheet, spread, tile
 from mirage_ds.work.sites import Album, allowed, has_room, photo_of, product_in
@@ -87,4 +88,5 @@ def show_product(category: CategoryBuild) -> None:
 
     few = spread(photos, max(3, min(SHOWN, 24_000_000 // (photos[0].shape[0] * photos[0].shape[1]))))
     title = f"{category.name}: the product in green, and any regions in other colours"
-    draw_sheet(workspace.sheet(category.name, "product"), title, list(map(shown, few)))
+    with ThreadPoolExecutor(threads_for(photos[0].shape[0] * photos[0].shape[1])) as pool:
+        draw_sheet(workspace.sheet(category.name, "product"), title, list(pool.map(shown, few)))

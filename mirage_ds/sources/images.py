@@ -106,8 +106,9 @@ def encode_png(picture: Pixels | Mask) -> bytes:
     import cv2
 
     pixels = picture.astype(np.uint8) * 255 if picture.dtype == np.bool_ else picture
-    # Sensor grain has no repeats for zlib to find. After a good predictor, plain run lengths (OpenCV's
-    # default) give a smaller file than Pillow's level 6, in a fifth of the time.
-    options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_PAETH]
+    # Sensor grain has no repeats for zlib to find. After a predictor, plain run lengths (OpenCV's
+    # default) give about as small a file as Pillow's level 6, several times faster.
+    predictor = cv2.IMWRITE_PNG_FILTER_NONE if picture.dtype == np.bool_ else cv2.IMWRITE_PNG_FILTER_AVG
+    options = [cv2.IMWRITE_PNG_FILTER, predictor]
     ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return bytes(cv2.imencode(".png", ordered, options)[1].tobytes())

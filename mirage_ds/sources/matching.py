@@ -88,7 +88,9 @@ class Index:
 
     def named(self, file: Path, written: str) -> list[Path]:
         """The photos that a label file may mean by a name or a path, perhaps one of another machine."""
-        path, photos = PurePosixPath(written.replace("\\", "/")), self._spelled(written)
+        if not (photos := self._spelled(written)):
+            return []
+        path = PurePosixPath(written.replace("\\", "/"))
         if path.parent.name:
             for start in (file.parent, self.home(file)):
                 folder = Path(os.path.normpath(start / path.parent))
@@ -121,8 +123,8 @@ class Index:
 
     def _spelled(self, written: str) -> Sequence[Path]:
         name = written.replace("\\", "/").rpartition("/")[2].strip()
-        stems = (fold(without_extension(it)) for it in (name, unquote(name)))
-        return next((self._by_stem[stem] for stem in stems if stem in self._by_stem), ())
+        found = self._by_stem.get(fold(without_extension(name)), ())
+        return found or (self._by_stem.get(fold(without_extension(unquote(name))), ()) if "%" in name else ())
 
     def _nearest(
         self, file: Path, photos: Sequence[Path], written: Sequence[str] | None = None

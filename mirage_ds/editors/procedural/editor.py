@@ -67,9 +67,9 @@ class ProceduralBrush:
             raise Rejected(Reason.NO_PLACE, "the least area is too large for it")
         # Whatever harmed a part once has often done so twice.
         if wanted is None and not kind.structural:
-            for _ in range(rng.choice(5, p=[0.2, 0.25, 0.25, 0.15, 0.15])):
-                if marks.area < 0.006 * pixels:
-                    marks.add(2)
+            for _ in range(rng.choice(5, p=[0.05, 0.1, 0.25, 0.3, 0.3])):
+                if marks.area < 0.008 * pixels:
+                    marks.add(1)
         return marks.painting
 
     def suited(self, defects: Sequence[Defect]) -> tuple[Defect, ...]:

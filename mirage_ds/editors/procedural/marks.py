@@ -26,6 +26,8 @@ _FURTHER_RADIUS = 0.12
 """Only a sample's first patch may be larger than this share of the part's size."""
 _ALWAYS_VISIBLE = 36
 """A change of this many levels shows on any pattern."""
+_WORTH_DEEPENING = 0.6
+"""A mark with this much of the strength that it needs is made stronger, and not drawn again."""
 
 
 class _Missed(Exception):
@@ -141,10 +143,10 @@ class Marks:
         shown = strength
         if self.kind.is_patch and choosy:  # Other grain in the same tone hardly shows.
             shown = develop.change_of(canvas, min(0.12 * canvas.radius, 0.006 * size))[1]
-        if 0 < shown < least and not choosy and not self.kind.structural:
+        if _WORTH_DEEPENING * least * choosy < shown < least and not self.kind.structural:
             canvas.deepen(min(2.5, 1.3 * least / shown))
-            change, strength = develop.change_of(canvas)
-            shown = strength
+            change, deeper = develop.change_of(canvas)
+            shown, strength = shown * deeper / max(strength, 1), deeper
         if shown < least:
             raise _Missed(TOO_FAINT, 1 if self.kind.structural else 1.15)
         if self.rng.random() < self.kind.faint:

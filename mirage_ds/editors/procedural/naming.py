@@ -1,6 +1,7 @@
 """Which kind of defect a catalogue entry means, and which colour."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -58,6 +59,7 @@ def pigment_of(defect: Defect) -> np.ndarray | None:
     return next((np.array(rgb) for word, rgb in _PIGMENTS.items() if _mentions(defect.name, word)), None)
 
 
+@lru_cache(4096)
 def _mentions(phrase: str, words: str) -> bool:
     return re.search(rf"\b({words})s?\b", _plain(phrase)) is not None
 

@@ -22,6 +22,7 @@ from mirage_ds.editors.product.pictures import (
     reduced,
     resize_mask,
     shrink,
+    square,
 )
 from mirage_ds.types import Mask, Pixels
 
@@ -43,13 +44,13 @@ class Scene:
     def __init__(self, photo: Pixels, study: Study, limits: Limits) -> None:
         self.photo, self.study = photo, study
         self.height, self.width = photo.shape[:2]
-        small = reduced(photo, SIDE)
+        small, view = reduced(photo, SIDE), square(photo)
         self.zoom = np.array([self.width, self.height]) / small.shape[1::-1]
-        product = study.finder.material(photo, small.shape)
+        product = study.finder.material(view, small.shape)
         self.region = np.ones_like(product) if limits.roi is None else _cells(limits.roi, small.shape)
         if self.region.any() and not (self.region & product).any():
             product = product | grown(self.region, 1)  # The user knows better where the product is.
-        self.confidence = study.finder.confidence(photo, small.shape) if limits.roi is None else 1
+        self._allowed = study.finder.confidence(view, small.shape) if limits.roi is None else self.region
         self.favoured = None if limits.favoured is None else grown(_cells(limits.favoured, small.shape), 2)
         self.sites = Sites(small, product)
         areas = pieces(product)[1].astype(float)
@@ -64,13 +65,13 @@ class Scene:
 
     def pick(self, site: Site, radius: float, rng: Generator) -> Spot | None:
         """None where the region of interest has no such site. A feature or a part has its own radius."""
-        weights = self.sites.weights(site, radius / self.zoom[0]) * self.region * self.confidence
+        weights = self.sites.weights(site, radius / self.zoom[0]) * self._allowed
         if self.favoured is not None and rng.random() < _FAVOURED_SHARE and weights[self.favoured].any():
             weights = weights * self.favoured
-        total = np.cumsum(weights, dtype=np.float64)
-        if not total[-1]:
+        if not (rows := weights.sum(axis=1)).any():
             return None
-        y, x = divmod(int(np.searchsorted(total, rng.random() * total[-1], "right")), weights.shape[1])
+        y = _drawn(rows, rng)
+        x = _drawn(weights[y], rng)
         if site is Site.PART:
             centre, radius = self.sites.part_at(x, y)
             return Spot(site, (centre + 0.5) * self.zoom, radius * self.zoom[0])
@@ -91,11 +92,12 @@ class Scene:
         scale = min(1.0, _CANVAS_SIDE / float(np.sqrt(spans.prod())))
         size = max(1, round(spans[0] * scale)), max(1, round(spans[1] * scale))
         picture = rgb(shrink(photo[window], size)).astype(np.float32)
-        step = spans / size / self.zoom
+        (across, down), (left, top) = spans / size / self.zoom, corner / self.zoom
+        to_maps = np.array([[across, 0, left + across / 2], [0, down, top + down / 2]])
 
         def enlarged(values: np.ndarray, cell: int = 1) -> np.ndarray:
             """From a map of the whole photo, with one value for each `cell` of the sites' maps."""
-            place = np.c_[np.diag(step), corner / self.zoom + step / 2] / cell - [0, 0, 0.5]
+            place = to_maps / cell - [0, 0, 0.5]
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return cv2.warpAffine(values, place, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
@@ -167,6 +169,11 @@ class Scene:
         centres = np.c_[x, y] * 2 * self.zoom
         nearest = np.argmin(np.hypot(*(centres - point).T))
         return centres[nearest], float(self._clearances[y[nearest], x[nearest]] - 1) * self.zoom.min()
+
+
+def _drawn(weights: np.ndarray, rng: Generator) -> int:
+    total = weights.cumsum(dtype=np.float64)
+    return int(total.searchsorted(rng.random() * total[-1], "right"))
 
 
 def _cells(mask: Mask, shape: tuple[int, ...]) -> Mask:

@@ -1,5 +1,7 @@
 """Random outlines, paths and textures on a canvas."""
 
+from statistics import fmean
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -25,7 +27,7 @@ def either_way(rng: Generator) -> int:
 
 
 def heading(angle: float | np.ndarray) -> np.ndarray:
-    return np.stack([np.cos(angle), np.sin(angle)], axis=-1)
+    return np.array([np.cos(angle), np.sin(angle)]).T
 
 
 def ramp(values: Field, width: float) -> Field:
@@ -40,7 +42,7 @@ def noise(canvas: Canvas, rng: Generator, scale: float, octaves: int = 3) -> Fie
     for octave in range(octaves):
         cell = max(scale / 2.2**octave, 1.2)
         grid = rng.standard_normal((int(height / cell) + 2, int(width / cell) + 2), np.float32)
-        total += 0.55**octave * cv2.resize(grid, (width, height), interpolation=cv2.INTER_CUBIC)
+        total += cv2.resize(0.55**octave * grid, (width, height), interpolation=cv2.INTER_CUBIC)
     return total
 
 
@@ -49,7 +51,7 @@ def streaks(canvas: Canvas, rng: Generator, angle: float, length: float, width: 
     rows = np.array([heading(angle) / length, heading(angle + np.pi / 2) / max(width, 1.0)])
     return 1.4 * cv2.warpAffine(
         rng.standard_normal((64, 64), np.float32),
-        np.c_[rows, [0, 0]],
+        np.column_stack([rows, [0, 0]]),
         canvas.shape[::-1],
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_WRAP,
@@ -119,9 +121,10 @@ def ribbon(canvas: Canvas, path: Path, widths: np.ndarray) -> Field:
 def stroke(canvas: Canvas, path: Path, widths: np.ndarray) -> Field:
     """Like a ribbon, but where it is narrower than a pixel it grows faint instead."""
     depth = np.zeros(canvas.shape, np.uint8)
+    points, each = _fixed(path), widths.tolist()
     for start in range(0, len(path) - 1, 3):
-        width = float(widths[start : start + 4].mean())
-        draw_line(depth, path[start : start + 4], (255 * min(width / 1.5, 1),), width + 2)
+        width = fmean(each[start : start + 4])
+        _draw(depth, points[start : start + 4], (255 * min(width / 1.5, 1),), width + 2)
     return ribbon(canvas, path, widths) * depth / np.float32(255)
 
 
@@ -134,7 +137,11 @@ def grain_angle(canvas: Canvas) -> tuple[float, float]:
 
 
 def draw_line(layer: np.ndarray, path: Path, value: tuple[float, ...], width: float) -> None:
-    cv2.polylines(layer, [_fixed(path)], False, value, max(1, round(width)), cv2.LINE_AA, _SUBPIXEL_BITS)
+    _draw(layer, _fixed(path), value, width)
+
+
+def _draw(layer: np.ndarray, points: np.ndarray, value: tuple[float, ...], width: float) -> None:
+    cv2.polylines(layer, [points], False, value, max(1, round(width)), cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
 def along_edges(canvas: Canvas, rng: Generator) -> Path:
@@ -175,4 +182,4 @@ def dome(alpha: Field) -> Field:
 
 
 def _fixed(points: Path) -> np.ndarray:
-    return np.round(points * 2**_SUBPIXEL_BITS).astype(np.int32)
+    return np.round(points * 2**_SUBPIXEL_BITS).astype(np.int32, order="C")

@@ -59,11 +59,9 @@ class Sites:
             return self._parts > 0
         if site is Site.FEATURE:
             alike = np.exp(-np.abs(np.log(_FEATURE_RADII / radius))) * _FEATURE_RADII**2
-            return np.tensordot(alike, self._blobs**1.5, 1)
+            return np.einsum("r,ryx->yx", alike, self._blobs)
         room = np.minimum(self.depth / (0.5 * radius + 1), 1) ** 2
-        if site is Site.DETAIL:
-            return room * (blur(np.abs(self._grey - blur(self._grey, 1.5)) * (self.depth > 3), 2) + 1e-3) ** 2
-        return room
+        return room * self._detail if site is Site.DETAIL else room
 
     def feature_radius(self, x: int, y: int) -> float:
         return 1.25 * float(_FEATURE_RADII[self._blobs[:, y, x].argmax()])
@@ -111,6 +109,10 @@ class Sites:
         return np.log(cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY) + np.float32(15))
 
     @cached_property
+    def _detail(self) -> np.ndarray:
+        return (blur(np.abs(self._grey - blur(self._grey, 1.5)) * (self.depth > 3), 2) + 1e-3) ** 2
+
+    @cached_property
     def _rims(self) -> tuple[np.ndarray, np.ndarray]:
         """A weight that is above 1 for a clear rim, and the direction across it."""
         smooth = blur(self._grey, 1.5)
@@ -122,18 +124,19 @@ class Sites:
     @cached_property
     def _blobs(self) -> np.ndarray:
         """For each of `_FEATURE_RADII`, the peaks of the Hessian's determinant over place and size."""
-        responses, inside = [], (self.depth > 2).astype(np.float32)
-        for radius in _FEATURE_RADII:
+        stack = np.zeros((len(_FEATURE_RADII), *self.depth.shape), np.float32)
+        inside = (self.depth > 2).astype(np.float32)
+        for index, radius in enumerate(_FEATURE_RADII[self.depth.max() > _FEATURE_RADII]):
             # The ground is left out, or every corner of the product would count.
             total, weight = (
                 cv2.GaussianBlur(each, (0, 0), 0.6 * radius) for each in (self._grey * inside, inside)
             )
             smooth = total / (weight + 1e-4)
             xx, yy, xy = (cv2.Sobel(smooth, -1, *orders) for orders in ((2, 0), (0, 2), (1, 1)))
-            responses.append(np.maximum(xx * yy - xy * xy, 0) * radius**4 * (self.depth > radius))
-        stack = np.stack(responses)
+            stack[index] = np.maximum(xx * yy - xy * xy, 0) * radius**4 * (self.depth > radius)
         best = cv2.dilate(stack.max(axis=0), np.ones((5, 5), np.uint8))
-        return np.where(stack >= best, stack / (stack.max() + 1e-6), 0)
+        peaks = np.where(stack >= best, stack / (stack.max() + 1e-6), 0)
+        return peaks * np.sqrt(peaks)
 
     @staticmethod
     def _around(values: np.ndarray, x: float, y: float) -> np.ndarray:

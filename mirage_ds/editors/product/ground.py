@@ -99,7 +99,9 @@ def _fit(colours: np.ndarray) -> tuple[np.ndarray, Mask]:
     for degree, among in ((1, edge), (2, edge), (2, edge), (2, True), (4, True), (4, True), (4, True)):
         basis, stiffness = _polynomials(degree)
         known = basis[plain]
-        field = basis @ np.linalg.solve(known.T @ known + stiffness, known.T @ colours[plain])
+        # With `@`, BLAS would wake threads that then spin on the cores of the other painters.
+        gram = cv2.mulTransposed(known, True)
+        field = basis @ np.linalg.solve(gram + stiffness, known.T @ colours[plain])
         error = np.abs(colours - field) @ _ONES[0]
         # The scatter is read at the border, since a part may cover most of the rest.
         plain = among & (error <= 4 * quantile(error[plain & edge], 0.5) + 3)

@@ -35,8 +35,10 @@ def resize_mask(mask: Mask, shape: tuple[int, ...]) -> Mask:
 
 def blur(values: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian blur whose cost does not grow with sigma."""
+    if sigma < 0.15:
+        return values.copy()
     if sigma < 4:
-        return cv2.GaussianBlur(values, (0, 0), max(sigma, 0.1))
+        return cv2.GaussianBlur(values, (0, 0), sigma)
     height, width = values.shape[:2]
     size = (max(1, round(2 * width / sigma)), max(1, round(2 * height / sigma)))
     small = cv2.resize(values, size, interpolation=cv2.INTER_AREA)
