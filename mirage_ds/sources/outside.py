@@ -1,5 +1,6 @@
 """The labels that lie outside SOURCE: `ds/labels/train` and `ds/coco.json` for `ds/images/train`."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -28,9 +29,11 @@ def labels_around(root: Folder, stems: Collection[str], looks: Looks) -> Iterato
             above = Folder.open(inner.parent, root.skip)
             lists = [file for file in above.others if file.suffix.lower() in _LISTS]
             few = len(lists) <= _NEIGHBOURS
-            yield from (file for file in lists if is_named_as_labels(file) or (few and _is_small(file)))
+            lists = [file for file in lists if is_named_as_labels(file) or (few and _is_small(file))]
+            near = _is_near(above.path, root.path)
+            yield from (file for file in lists if near or _may_name(file, root.path))
             beside = [it for it in above.folders if it.path != inner]
-            if not _is_near(above.path, root.path) or any(_is_rival(it, inner, stems) for it in beside):
+            if not near or any(_is_rival(it, inner, stems) for it in beside):
                 continue
             few, below = len(beside) <= _NEIGHBOURS, root.path.relative_to(inner)
             for folder in beside:
@@ -38,6 +41,14 @@ def labels_around(root: Folder, stems: Collection[str], looks: Looks) -> Iterato
                 with suppress(MirageError):
                     if named or (few and _mirrors(folder, below, stems, looks)):
                         yield from [file for it in folder.tree() for file in (*it.images, *it.others)]
+
+
+def _may_name(file: Path, root: Path) -> bool:
+    """A list from afar counts only if its paths lead through `root`. Most need not be parsed to tell."""
+    unescaped = max(re.findall(r"[A-Za-z0-9]+", root.name), key=len, default="")
+    with suppress(OSError):
+        return not _is_small(file) or unescaped.encode() in file.read_bytes()
+    return False
 
 
 def _is_rival(folder: Folder, own: Path, stems: Collection[str]) -> bool:

@@ -82,9 +82,7 @@ class Sites:
                 for way in (1, -1)
             ]
             return across + np.pi * float(sides[0].mean() > sides[1].mean())
-        around = self._around(
-            depth_in(~border(self.product.shape)) if self.product.all() else self.depth, x, y
-        )
+        around = self._around(self._from_end, x, y)
         return float(np.arctan2(around[0].sum() - around[-1].sum(), around[:, 0].sum() - around[:, -1].sum()))
 
     @cached_property
@@ -93,6 +91,10 @@ class Sites:
 
     def _deepest(self, side: float) -> np.ndarray:
         return cv2.dilate(self.depth, np.ones((1 + int(side),) * 2, np.uint8))
+
+    @cached_property
+    def _from_end(self) -> np.ndarray:
+        return depth_in(~border(self.product.shape)) if self.product.all() else self.depth
 
     @cached_property
     def _parts(self) -> np.ndarray:
