@@ -289,7 +289,7 @@ def test_large_worn_patches_run_along_the_grain():
 def test_glass_breaks_more_often_than_stone_and_wears_less():
     glass, stone = shares_on(glass_ring()[0]), shares_on(surface((200, 200), contrast=8))
     assert glass["fracture"] == 2 * stone["fracture"]
-    assert stone["wear"] == 2 * glass["wear"]
+    assert stone["wear"] == 3 * glass["wear"]
 
 
 def test_a_colour_in_the_name_is_painted():

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mirage_ds.editors.painter import Limits, Painting
+from mirage_ds.editors.procedural.finish import Finish
 from mirage_ds.editors.procedural.kinds import KINDS, Kind
 from mirage_ds.editors.procedural.marks import Marks
 from mirage_ds.editors.procedural.naming import kind_of, pigment_of
@@ -74,13 +75,13 @@ class ProceduralBrush:
 
     def suited(self, defects: Sequence[Defect]) -> tuple[Defect, ...]:
         """Those that make sense on this product, as often as it has them: metal wears, and glass breaks."""
+        finish = self.study.finish
+        typical = 3 if finish is Finish.METALLIC else 2  # Little else happens to metal.
         kinds = ((defect, _kind(defect, in_region=True)) for defect in defects)
         return tuple(
-            defect.model_copy(
-                update={"share": kind.share * (2 if self.study.finish in kind.typical_of else 1)}
-            )
+            defect.model_copy(update={"share": kind.share * (typical if finish in kind.typical_of else 1)})
             for defect, kind in kinds
-            if self.study.finish in kind.finishes and self._has_place(kind)
+            if finish in kind.finishes and self._has_place(kind)
         )
 
     def _has_place(self, kind: Kind) -> bool:
