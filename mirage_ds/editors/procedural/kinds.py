@@ -28,7 +28,7 @@ class Kind:
     share: float = 1
     """How often it is painted, relative to the others, when there is no catalogue."""
     typical_of: tuple[Finish, ...] = ()
-    """On these it is painted twice as often."""
+    """On these it is painted more often."""
     faint: float = 0
     """The share of marks that are toned down, at most to what just shows."""
     sites: tuple[Site, ...] = (Site.SURFACE,)
