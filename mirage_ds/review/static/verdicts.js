@@ -11,7 +11,8 @@ async function judge(verdict) {
   const alike = (other) => other.category === card.category && other.defect_type === card.defect_type;
   // An undo can show a sample from outside the list.
   if (gallery.cards[gallery.index]?.id !== card.id) return open(gallery.cards[gallery.index]?.id);
-  if (![...cards.values()].some((other) => alike(other) && !other.reason)) say(`No ${card.defect_type} is left. ${REPLACED}`);
+  const wasLast = ![...cards.values()].some((other) => alike(other) && !other.reason);
+  if (wasLast) say(`No ${card.defect_type} of ${card.category} is left. ${REPLACED}`);
   else if (gallery.index + 1 === gallery.cards.length) say("That was the last sample of this list.");
   await go(Math.min(gallery.index + 1, gallery.cards.length - 1));
 }
