@@ -150,7 +150,7 @@ def test_undo_spares_a_mask_from_another_tab_and_a_lost_reply_can_be_repeated(br
     saved = work.decision("narrow")
     press(page, "r")
     shows(page, "faint")
-    lose_reply(page, "**/api/undo")
+    lose_reply(page, "api/undo")
     press(page, "u")
     says(page, "may not be saved")
     press(page, "u")

@@ -72,7 +72,7 @@ def test_a_new_person_starts_midway_if_that_is_confirmed(page, study):
 
 
 def test_after_a_lost_reply_the_second_try_is_the_vote(page, study):
-    lose_reply(page, "**/api/votes")
+    lose_reply(page, "api/votes")
     page.click("#left")
     expect(page.locator("#trouble")).to_contain_text("may not be saved")
     assert choices(study) == ["left"]

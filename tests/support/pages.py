@@ -155,9 +155,21 @@ def click_twice(page, selector, gap_ms):
     page.locator(selector).evaluate(script, gap_ms)
 
 
-def lose_reply(page, pattern):
+def lose_reply(page, path):
     """The next request reaches the server, but its reply does not come back."""
-    page.route(pattern, lambda route: (route.fetch(), route.abort()), times=1)
+    # Not `page.route`, which can miss a request that follows it at once.
+    page.evaluate(
+        """(path) => {
+            const real = window.fetch;
+            window.fetch = async (url, options) => {
+                if (!String(url).endsWith(path)) return real(url, options);
+                window.fetch = real;
+                await real(url, options);
+                throw new TypeError("Failed to fetch");
+            };
+        }""",
+        path,
+    )
 
 
 def make_study(file, categories, count=1):
