@@ -86,7 +86,8 @@ def show_product(category: CategoryBuild) -> None:
             photo_of(workspace, photo.picture), photo.file, 256, product_of(category, photo.picture), outlines
         )
 
-    few = spread(photos, max(3, min(SHOWN, 24_000_000 // (photos[0].shape[0] * photos[0].shape[1]))))
+    pixels = photos[0].shape[0] * photos[0].shape[1]
+    few = spread(photos, max(3, min(SHOWN, 24_000_000 // pixels)))
     title = f"{category.name}: the product in green, and any regions in other colours"
-    with ThreadPoolExecutor(threads_for(photos[0].shape[0] * photos[0].shape[1])) as pool:
+    with ThreadPoolExecutor(threads_for(pixels)) as pool:
         draw_sheet(workspace.sheet(category.name, "product"), title, list(pool.map(shown, few)))

@@ -123,8 +123,10 @@ class Index:
 
     def _spelled(self, written: str) -> Sequence[Path]:
         name = written.replace("\\", "/").rpartition("/")[2].strip()
-        found = self._by_stem.get(fold(without_extension(name)), ())
-        return found or (self._by_stem.get(fold(without_extension(unquote(name))), ()) if "%" in name else ())
+        for spelling in (name, unquote(name)):
+            if found := self._by_stem.get(fold(without_extension(spelling))):
+                return found
+        return ()
 
     def _nearest(
         self, file: Path, photos: Sequence[Path], written: Sequence[str] | None = None

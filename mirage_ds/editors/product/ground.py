@@ -99,7 +99,6 @@ def _fit(colours: np.ndarray) -> tuple[np.ndarray, Mask]:
     for degree, among in ((1, edge), (2, edge), (2, edge), (2, True), (4, True), (4, True), (4, True)):
         basis, stiffness = _polynomials(degree)
         known = basis[plain]
-        # With `@`, BLAS would wake threads that then spin on the cores of the other painters.
         gram = cv2.mulTransposed(known, True)
         field = basis @ np.linalg.solve(gram + stiffness, known.T @ colours[plain])
         error = np.abs(colours - field) @ _ONES[0]
