@@ -4,6 +4,7 @@
 which a `Detector` runs. Each is imported on first use, so that loading a dataset imports no model library.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from mirage_ds.detector.detector import Detector
     from mirage_ds.workflows.build import build
     from mirage_ds.workflows.train import train
+
+# onnxruntime reports to Microsoft, with a lasting device id, unless it finds this when it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.2.0"
 __all__ = ["Detector", "MirageError", "build", "load", "split", "train"]

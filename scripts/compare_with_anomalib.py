@@ -6,10 +6,13 @@ PRODUCT is a category in the MVTec AD layout, and MODEL is what `mirage-ds train
 anomalib and the bench extra. Times are CPU seconds from reading a photo to writing its picture.
 """
 
+import os
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # anomalib may load onnxruntime first.
 
 import numpy as np
 from anomalib.data import Folder

@@ -1,7 +1,10 @@
 """Inspect photos with only onnxruntime, numpy and Pillow: predict_with_onnxruntime.py MODEL.onnx PHOTO..."""
 
 import json
+import os
 import sys
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read when onnxruntime loads.
 
 import numpy as np
 import onnxruntime

@@ -28,6 +28,7 @@ os.environ.update(
     HF_ASSETS_CACHE=f"{SCRATCH.name}/assets",
     HF_DATASETS_CACHE=f"{SCRATCH.name}/datasets",
     OMP_NUM_THREADS="1",
+    ORT_DISABLE_TELEMETRY="1",  # Its uploader is native code, which the guard cannot see.
     PYTHONPATH=str(GUARD),
 )
 network_guard.install()

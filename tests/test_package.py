@@ -4,6 +4,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from support.builds import save_photos
 
 ROOT = Path(__file__).parents[1]
@@ -52,3 +53,19 @@ def test_a_wheel_builds_a_dataset_outside_the_checkout(tmp_path):
     output, modules = run("build", photos, "--count", 2, cwd=tmp_path, path=site)
     assert "2 kept" in output and modules[-1].startswith(site[0])
     assert "10 defects" in run("build", photos, "--recipe", "mvtec", "--dry-run", cwd=tmp_path, path=site)[0]
+
+
+@pytest.mark.parametrize(("chosen", "found"), [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from mirage_ds import Detector",
+        f"import runpy; runpy.run_path({str(ROOT / 'scripts/predict_with_onnxruntime.py')!r})",
+    ],
+)
+def test_telemetry_is_off_before_onnxruntime_loads_unless_the_user_chose(code, chosen, found, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("import os, sys; sys.exit(os.getenv('ORT_DISABLE_TELEMETRY'))")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    command = [sys.executable, "-c", code]
+    result = subprocess.run(command, cwd=tmp_path, env=environment | chosen, capture_output=True, text=True)
+    assert result.stderr.strip() == found
