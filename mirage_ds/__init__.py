@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # onnxruntime reports to Microsoft, with a lasting device id, unless it finds this when it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Detector", "MirageError", "build", "load", "split", "train"]
 
 _HOMES = {

@@ -1,5 +1,6 @@
 """What this machine has: optional libraries, cores, devices and threads."""
 
+import gc
 import os
 import re
 import sys
@@ -62,6 +63,18 @@ def using_device(name: str | None) -> Iterator[None]:
         yield
     finally:
         os.environ[_CHOSEN] = before
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Importing torch and tracing a model make millions of objects, which the collector would walk again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _devices() -> list[str]:

@@ -53,7 +53,7 @@ def main(product: Path, model: str, scratch: Path) -> None:
 
     detector = mirage_ds.Detector.load(model, workers=1)
     began = time.process_time()
-    predict_folder(detector, product / "test", scratch / "found")
+    predict_folder(lambda: detector, product / "test", scratch / "found")
     ours = time.process_time() - began
 
     found = {Path(item.image_path).resolve(): item for batch in batches for item in batch}

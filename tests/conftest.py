@@ -51,8 +51,10 @@ def stays_on_loopback(monkeypatch):
 
 @functools.cache
 def _download(repo):
+    from mirage_ds.masks.backbones.pretrained import REVISIONS
+
     patterns = ["*.json", "*.txt", "model.safetensors", "open_clip_*model.*"]
-    script = f"import huggingface_hub as h; h.snapshot_download({repo!r}, allow_patterns={patterns}, ignore_patterns='*/*')"  # noqa: E501
+    script = f"import huggingface_hub as h; h.snapshot_download({repo!r}, revision={REVISIONS.get(repo)!r}, allow_patterns={patterns}, ignore_patterns='*/*')"  # noqa: E501
     environment = os.environ | {"PYTHONPATH": "", "HF_HUB_OFFLINE": os.environ["USER_HF_HUB_OFFLINE"]}
     return subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
 

@@ -47,6 +47,8 @@ _COMMANDS = [
     "build",
     "train",
     "predict",
+    "threshold",
+    "restore",
     "propose",
     "mask",
     "calibrate",

@@ -8,15 +8,17 @@ import click
 from mirage_ds.cli.filters import filter_options
 from mirage_ds.dataset.exports import FORMATS
 
+_PORTABLE = "portable"
+
 
 @click.command()
-@click.argument("dataset")
+@click.argument("dataset", metavar="DATASET|MODEL")
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(FORMATS, case_sensitive=False),
+    type=click.Choice([*FORMATS, _PORTABLE], case_sensitive=False),
     required=True,
-    help="yolo has outlines, for segmentation; yolo-boxes is for detection.",
+    help="yolo has outlines, for segmentation; yolo-boxes is for detection. portable is for a model.",
 )
 @click.option(
     "--out",
@@ -34,10 +36,17 @@ from mirage_ds.dataset.exports import FORMATS
 @click.option("--seed", default=0, show_default=True, help="Chooses the photos to hold out.")
 @filter_options
 def command(dataset: str, format_name: str, out: Path, **options: Any) -> None:
-    """Write a dataset in another trainer's format.
+    """Write a dataset in another trainer's format, or a model for OpenVINO, OpenCV and TensorRT.
 
-    DATASET is a folder or a Hub id. A photo and the samples made from it stay on one side of the split.
+    Either is a folder or a Hub id. A photo and the samples made from it stay on one side of the split.
     """
+    if format_name == _PORTABLE:
+        from mirage_ds.detector.portable import export_portable
+
+        for file in export_portable(dataset, out.expanduser(), options["category"]):
+            click.echo(f"Wrote {file} and {file.with_suffix('.json').name}")
+        return
+
     from rich.console import Console
     from rich.progress import track
 

@@ -15,26 +15,40 @@ import click
 )
 @click.option("--category", metavar="NAME", help="Needed only when MODEL has several.")
 @click.option("--device", default="cpu", metavar="D", help="cpu, cuda or cuda:N. Default: cpu.")
-def command(model: str, photos: Path, out: Path, category: str | None, device: str) -> None:
+@click.option("--threshold", metavar="T", help="For this run, in place of the model's.")
+def command(
+    model: str, photos: Path, out: Path, category: str | None, device: str, threshold: str | None
+) -> None:
     """Find the defects in new photos.
 
     MODEL is what `train` wrote, or a Hub id. PHOTOS is one file, or a folder that is read at any depth.
-    The exit code is 1 if a photo cannot be read.
+    The exit code is 1 if a photo cannot be inspected.
     """
     from mirage_ds.detector.detector import Detector
-    from mirage_ds.detector.predicting import TABLE, UNLIKE, predict_folder
+    from mirage_ds.detector.found import RUN, TABLE
+    from mirage_ds.detector.predicting import UNLIKE, predict_folder
     from mirage_ds.errors import MirageError
     from mirage_ds.text import some
 
-    # One photo a core is quicker than all cores on one photo.
-    detector = Detector.load(model, category, device=device, workers=1)
-    verdicts = predict_folder(detector, photos.expanduser(), out.expanduser())
-    unreadable = [verdict for verdict in verdicts if verdict.score is None]
-    flagged = sum(verdict.defective for verdict in verdicts) - len(unreadable)
-    click.echo(f"Defective: {flagged} of {len(verdicts) - len(unreadable)} photos")
-    if unlike := [verdict.file for verdict in verdicts if verdict.note == UNLIKE]:
+    def load() -> Detector:
+        # One photo a core is quicker than all cores on one photo.
+        detector = Detector.load(model, category, device=device, workers=1)
+        if threshold is not None:
+            detector.threshold = threshold
+        return detector
+
+    run = predict_folder(load, photos.expanduser(), out.expanduser())
+    failed = [verdict for verdict in run.verdicts if verdict.score is None]
+    flagged = sum(verdict.defective for verdict in run.verdicts) - len(failed)
+    click.echo(
+        f"Model {run.detector.sha256[:12]} of {run.detector.category}, threshold {run.detector.threshold:.6g}"
+    )
+    click.echo(f"Defective: {flagged} of {len(run.verdicts) - len(failed)} photos")
+    if unlike := [verdict.file for verdict in run.verdicts if verdict.note == UNLIKE]:
         click.echo(f"Flagged as {UNLIKE}: {some(unlike)}")
+    if run.not_judged:
+        click.echo(f"Not judged, since they are no photos: {some(run.not_judged, 20)}. {RUN} lists them.")
     click.echo(f"Verdicts: {out / TABLE}")
-    if unreadable:
-        lines = "".join(f"\n  {verdict.file}: {verdict.note}" for verdict in unreadable)
+    if failed:
+        lines = "".join(f"\n  {verdict.file}: {verdict.note}" for verdict in failed)
         raise MirageError(f"Marked as defective without being inspected:{lines}")

@@ -9,12 +9,21 @@ import click
 @click.option("--defect-type", metavar="NAME", help="Only this defect type of the category.")
 @click.option("--undo", is_flag=True, help="Let the next build make it again, from what is stored.")
 def command(folder: Path, category: str, defect_type: str | None, undo: bool) -> None:
-    """Take a category or a defect type out of a dataset.
+    """Take a category or a defect type out of a dataset, or a category out of a model.
 
     Later builds leave it out, at any count, and the next push deletes it from the Hub.
     """
+    from mirage_ds.detector.folder import PREVIOUS, is_model, retire, updating
+    from mirage_ds.errors import MirageError
     from mirage_ds.workflows.remove import remove
 
+    if is_model(folder):
+        if defect_type or undo:
+            raise MirageError("A model loses only whole categories, and `mirage-ds restore` brings one back.")
+        with updating(folder) as listing:
+            retire(folder, listing.choose(category))
+        click.echo(f"Removed {category!r}. {folder / PREVIOUS} keeps it for `mirage-ds restore`.")
+        return
     manifest = remove(folder, category, defect_type, undo=undo)
     what = f"{defect_type!r} of {category!r}" if defect_type else repr(category)
     click.echo(f"The next build brings back {what}." if undo else f"Removed {what}.")

@@ -9,7 +9,8 @@ from mirage_ds.cli.options import device_option
 from mirage_ds.text import markdown_table, some
 
 if TYPE_CHECKING:
-    from mirage_ds.detector.folder import Report
+    from mirage_ds.detector.report import Report
+    from mirage_ds.detector.threshold import Calibration
 
 
 @click.command()
@@ -20,9 +21,8 @@ if TYPE_CHECKING:
 @click.option(
     "--false-alarms",
     type=float,
-    default=0.05,
     metavar="F",
-    help="The share of good photos that may be flagged. Default: 0.05.",
+    help="The share of good photos that may be flagged. Default: 0.05, or what `threshold` has set.",
 )
 @click.option(
     "--defect-size",
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 )
 @click.option("--good-only", is_flag=True, help="Leave the defect samples out, to see what they add.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Draws the bank and the heads. Default: 0.")
+@click.option("--replace", is_flag=True, help="Let another product take the place of a category's model.")
 @device_option
 @filter_options
 def command(dataset: str, out: Path, **options: Any) -> None:
@@ -46,17 +47,21 @@ def command(dataset: str, out: Path, **options: Any) -> None:
         click.echo("\n".join([f"\n{name}: {out / report.file}", *_describe(report)]))
 
 
+def false_alarms(found: "Calibration") -> Iterator[str]:
+    yield f"False alarms: {found.expected:.1%} expected, at most {found.bound:.1%} with 95% confidence"
+    if found.asked and found.photos < found.needed:
+        yield f"Too few good photos for {100 * found.asked:g}% false alarms: that needs {found.needed}."
+
+
 def _describe(report: "Report") -> Iterator[str]:
     found = report.calibration
     yield f"Good photos in the bank: {report.bank_photos} of {report.good_photos}"
     yield f"Photos are resized by {report.scale:.2f}" + (f", in {report.tiles} tiles" * (report.tiles > 1))
     yield f"Defect samples trained on: {report.samples or 'none, so it only compares with the good photos'}"
-    yield f"Threshold: {found.threshold:.2f}, from {found.photos} good photos, each scored without itself"
+    yield f"Threshold: {found.threshold:.2f}, {found.basis}"
     if report.near_duplicates:
         yield f"  {report.near_duplicates} more are near-duplicates of these, and do not count."
-    yield f"False alarms: {found.expected:.1%} expected, at most {found.bound:.1%} with 95% confidence"
-    if found.photos < found.needed:
-        yield f"Too few good photos for {100 * found.asked:g}% false alarms: that needs {found.needed}."
+    yield from false_alarms(found)
     if report.suspects:
         yield f"Good photos that look defective: {some(report.suspects, 20)}"
         yield "  Check them: a defect among the good photos blinds the model to its like."

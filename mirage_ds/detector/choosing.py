@@ -41,7 +41,7 @@ def choose(rows: Sequence[Entry], false_alarms: float, seed: int, defect_size: f
             np.quantile([math.sqrt(row.mask_area * math.prod(shapes[row])) for row in samples], 0.1)
         )
     framing = choose_framing(shape, defect_size)
-    tiles = framing.tiles(shape)
+    tiles = math.prod(framing.count)
     banked = min(BANK_PHOTOS, BANK_TILES // tiles)
     # With 15 scores above the threshold, its bound is about 1.5 times the rate. Tiled photos cost more.
     wanted = math.ceil(max(2, 15 / tiles) / false_alarms)

@@ -1,18 +1,21 @@
 """`mirage_ds.Detector`: one category's ONNX file, ready for photos. It needs no torch."""
 
 import io
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from mirage_ds.arrays import rgb
-from mirage_ds.dataset.stored import REPO_ID
-from mirage_ds.detector.folder import INDEX, STAMP, Index, Stamp, parse, read_index
-from mirage_ds.detector.session import Session, open_session, threads
+from mirage_ds.detector import model_file
+from mirage_ds.detector.folder import INDEX, open_listing
+from mirage_ds.detector.session import open_session, threads
+from mirage_ds.detector.threshold import checked
 from mirage_ds.errors import MirageError, unknown
+from mirage_ds.runtime import is_out_of_memory
+from mirage_ds.sources.decode import count_pages, name_of
 from mirage_ds.sources.images import encode_png, read_image
 from mirage_ds.types import Heatmap, Pixels
 
@@ -22,12 +25,14 @@ Picture = str | Path | bytes | Image.Image | np.ndarray
 @dataclass(frozen=True)
 class Prediction:
     score: float
-    """Higher is more likely defective."""
+    """Higher is more likely defective. It is infinite where the model's arithmetic failed."""
     defective: bool
     unlike: bool
     """The photo as a whole is unlike the good ones: another product, no product, or other light."""
     heatmap: Heatmap
     """At the photo's size, from 0 to 1 on one scale for all photos. 0.5 is the level of the threshold."""
+    checks: dict[str, float] = field(default_factory=dict)
+    """Each check's own score, on the scale of `score`. A model of format 1 has none."""
 
 
 class Detector:
@@ -37,9 +42,21 @@ class Detector:
     if detector.predict("photo.png").defective: ...
     """
 
-    def __init__(self, session: Session, stamp: Stamp) -> None:
-        self._session = session
-        self.category, self.threshold, self.bits = stamp.category, stamp.threshold, stamp.bits
+    def __init__(self, content: bytes, origin: object, device: str = "cpu", workers: int = 1) -> None:
+        self._origin, self.sha256 = origin, model_file.check_seal(content, origin)
+        graph = content
+        if model_file.is_sealed(content):
+            graph = model_file.opened_up(content if device == "cpu" else model_file.in_floats(content))
+        try:
+            self._session = open_session(graph, device, workers)
+        except Exception as error:  # onnxruntime's errors share no other base class.
+            if isinstance(error, MirageError) or is_out_of_memory(error):
+                raise
+            raise model_file.damaged(origin, error) from error
+        text = self._session.get_modelmeta().custom_metadata_map.get(model_file.STAMP, "")
+        stamp = model_file.read_stamp(text, content, origin)
+        self.category, self.bits, self.report = stamp.category, stamp.bits, stamp.report
+        self._threshold = stamp.threshold
 
     @classmethod
     def load(
@@ -49,22 +66,50 @@ class Detector:
 
         `category` is needed only where there are several. `workers` threads share the work on each photo.
         """
-        file = _find(path, category)
+        file, listed = Path(path).expanduser(), None
+        if file.suffix.lower() != ".onnx" or file.is_dir():
+            listing = open_listing(path)
+            listed = listing.index.categories[category := listing.choose(category)]
+            file = listing.locate(listed.file)
         try:
-            session = open_session(file.read_bytes(), device, workers or threads())
-        except MirageError:
-            raise
-        except Exception as error:  # onnxruntime's errors share no other base class.
-            raise MirageError(f"Cannot load {file}: {error}. Delete it and train again.") from error
-        stamp = parse(Stamp, session.get_modelmeta().custom_metadata_map.get(STAMP, ""), file)
-        if category not in (None, stamp.category):
-            raise unknown("category", str(category), [stamp.category])
-        return cls(session, stamp)
+            content = file.read_bytes()
+        except OSError as error:
+            raise MirageError(
+                f"Cannot read {file}: {error.strerror}. Check the name, or train again."
+            ) from error
+        detector = cls(content, file, device, workers or threads())
+        if category not in (None, detector.category):
+            if listed:
+                raise model_file.damaged(file, f"it holds the model of {detector.category}")
+            raise unknown("category", str(category), [detector.category])
+        if listed and listed.sha256 == detector.sha256 and listed.calibration.threshold != detector.threshold:
+            raise MirageError(
+                f"The threshold in {INDEX} was edited, which changes no verdict. "
+                f"Run `mirage-ds threshold` with --value {listed.calibration.threshold}."
+            )
+        return detector
+
+    @property
+    def threshold(self) -> float:
+        """Setting it changes this detector's verdicts and heatmaps, and no file."""
+        return self._threshold
+
+    @threshold.setter
+    def threshold(self, value: float | str) -> None:
+        if not self.report:
+            raise model_file.format_1(self._origin, "change its threshold")
+        self._threshold = checked(value)
 
     def predict(self, image: Picture) -> Prediction:
         """`image` is a file's path or bytes, a Pillow image, or a grey or RGB array of uint8 or uint16."""
-        score, defective, unlike, heatmap = self._session.run(None, {"photo": rgb(self.read(image))})
-        return Prediction(float(score), bool(defective), bool(unlike), heatmap)
+        inputs = {"photo": rgb(self.read(image))}
+        if self.report:
+            inputs[model_file.THRESHOLD] = np.array(self._threshold, np.float32)
+        score, defective, unlike, heatmap, *scores = self._session.run(None, inputs)
+        if not (np.isfinite(score) and np.isfinite(heatmap.sum())):
+            return Prediction(math.inf, True, bool(unlike), np.ones_like(heatmap))
+        checks = dict(zip(self.report.checks, scores[0].tolist(), strict=True)) if self.report else {}
+        return Prediction(float(score), bool(defective), bool(unlike), heatmap, checks)
 
     def read(self, image: Picture) -> Pixels:
         """By the rules that read the good photos, with their 16-bit scale."""
@@ -73,7 +118,10 @@ class Detector:
             ImageOps.exif_transpose(image).save(buffer, "PNG" if image.has_transparency_data else "TIFF")
             image = buffer.getvalue()
         if not isinstance(image, np.ndarray):
-            return read_image(image if isinstance(image, bytes) else Path(image).expanduser(), bits=self.bits)
+            file = image if isinstance(image, bytes) else Path(image).expanduser()
+            if (pages := count_pages(file)) > 1:
+                raise MirageError(f"{name_of(file)} has {pages} pages. Save each as a photo of its own.")
+            return read_image(file, bits=self.bits)
         shaped = image.size and image.ndim >= 2 and image.shape[2:] in ((), (3,))
         if not shaped or image.dtype not in (np.uint8, np.uint16):
             raise MirageError(
@@ -81,27 +129,3 @@ class Detector:
                 f"not {image.dtype} of shape {image.shape}."
             )
         return np.ascontiguousarray(image) if image.dtype == np.uint8 else self.read(encode_png(image))
-
-
-def _find(path: str | Path, category: str | None) -> Path:
-    """A folder wins over a repository of the same name, and a `Path` is never a repository."""
-    local = Path(path).expanduser()
-    if local.suffix.lower() == ".onnx" and not local.is_dir():
-        return local
-    locate: Callable[[str], Path] = local.joinpath
-    if isinstance(path, str) and not local.exists() and REPO_ID.fullmatch(path):
-        from mirage_ds.detector.hub import fetch
-
-        listing = fetch(path, INDEX)
-        index = parse(Index, listing.read_bytes(), path)
-        locate = lambda file: fetch(path, file, listing.parent.name)  # noqa: E731
-    else:
-        index = read_index(local)
-    names = list(index.categories)
-    if not names:
-        raise MirageError(f"{path} has no finished category. Run `mirage-ds train` again.")
-    if category is None and len(names) > 1:
-        raise MirageError(f"{path} has several categories: {', '.join(names)}. Choose one with --category.")
-    if category is not None and category not in names:
-        raise unknown("category", category, names)
-    return locate(index.categories[category or names[0]].file)

@@ -1,35 +1,28 @@
-"""Training one category. No photo is ever scored by a bank or a head that has seen it, or its twin."""
+"""Training one category. No photo is ever scored by a check that has seen it, or its twin."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import TypeVar
 
 import numpy as np
+import torch
+from onnx import ModelProto
 from rich.progress import Progress
 
-from mirage_ds.detector.bank import build_bank
+from mirage_ds.detector.checks import CHECKS
+from mirage_ds.detector.checks.base import FOLDS, Lesson, Origin, Seen, View
+from mirage_ds.detector.checks.likeness import Likeness
 from mirage_ds.detector.choosing import Choice
-from mirage_ds.detector.export import Model
-from mirage_ds.detector.heat import HeadWeights
-from mirage_ds.detector.likeness import Likeness
-from mirage_ds.detector.matching import FOLDS, Matcher, Origin
+from mirage_ds.detector.eye import eye_for
+from mirage_ds.detector.framing import Window
+from mirage_ds.detector.graphs import shipped_graph
+from mirage_ds.detector.network import Network, Scale
 from mirage_ds.detector.rows import Entry, read_pictures
-from mirage_ds.detector.seeing import Eye, Scorer, Seen, Tile
 from mirage_ds.detector.session import in_parallel
-from mirage_ds.detector.twins import group_twins, twins_of
+from mirage_ds.detector.twins import group_twins
 from mirage_ds.errors import MirageError
 from mirage_ds.runtime import best_device, one_thread_each
 from mirage_ds.sources.images import read_image, read_mask
-
-UNSEEN = list(combinations(range(FOLDS), 2))
-"""For each head, the folds that it does not train on.
-
-The shipped model averages all heads, and a photo of the dataset is scored by the half that never saw it. A
-single head would be noisier than the average, and would set the threshold too high.
-"""
-_EXAMPLES = 8
 
 Result = TypeVar("Result")
 
@@ -37,15 +30,18 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Scored:
     row: Entry
-    score: float
+    scores: list[float]
+    """The photo's, then each check's."""
     unlike: bool = False
     twin: bool = False
     """It repeats another good photo, and so says nothing new about false alarms."""
 
 
 @dataclass(frozen=True)
-class Fitted:
-    model: Model
+class Outcome:
+    graph: ModelProto
+    tensors: dict[str, np.ndarray]
+    checks: tuple[str, ...]
     good: list[Scored]
     samples: int
     held_out: list[Scored]
@@ -54,62 +50,63 @@ class Fitted:
 
 class Fitting:
     def __init__(self, category: str, choice: Choice, seed: int, device: str | None, bars: Progress) -> None:
-        self._category, self._choice, self._device, self._bars = category, choice, device, bars
-        self._rng = np.random.default_rng(seed)
-        examples = (read_image(image) for _, (image,) in read_pictures(choice.bank[:_EXAMPLES], "image"))
-        self._eye = Eye(choice.framing, examples)
+        self._category, self._choice, self._bars = category, choice, bars
+        self._rng, self._device = np.random.default_rng(seed), device or best_device()
+        self._eye = eye_for(choice.framing, self._device)
 
-    def run(self) -> Fitted:
-        choice = self._choice
-        seen = dict(self._read("good photos", choice.bank, lambda _, tiles: tiles))
-        bank = build_bank([_patches(seen[row]) for row in choice.bank], self._rng)
-        keys = [bank.keys(_patches(seen[row])) for row in choice.bank]
-        origins = self._origins(group_twins(keys))
-        banked = [origins[row.source_id] for row in choice.bank]
-        looks = np.stack([_look(seen[row]) for row in choice.bank])
-        likeness = Likeness.fit(looks, [origin.twins for origin in banked])
-        matcher = Matcher(bank, [(seen[row], origins[row.source_id]) for row in choice.bank], self._rng)
+    def run(self) -> Outcome:
+        choice, device = self._choice, self._device
+        views = dict(
+            self._read("good photos", choice.bank, lambda image, _: self._eye.see(read_image(image)))
+        )
+        origins = self._origins(group_twins([views[row].patches for row in choice.bank]))
+        good = {row: Seen(views[row], origins[row.source_id]) for row in choice.bank}
+        sources = {row.source_id: seen for row, seen in good.items()}
+        samples = {
+            row: Seen(view, origins[row.source_id], mask, window, sources.get(row.source_id), row.real)
+            for row, (view, mask, window) in self._read("samples", choice.samples, self._see_defect)
+        }
+        lesson = Lesson(self._category, [*good.values()], [*samples.values()], self._rng, device, self._bars)
+        checks = [kind.fit(lesson).to(device) for kind in CHECKS]
+        likeness = Likeness.fit(lesson).to(device)
 
-        sources: dict[str, list[Tile]] = {}
-
-        def match(row: Entry, tiles: list[Seen]) -> list[Tile]:
-            return [
-                matcher.match(tile, origins[row.source_id], sources.get(row.source_id, ())) for tile in tiles
-            ]
-
-        good = dict(in_parallel(lambda row: (row, match(row, seen.pop(row))), choice.bank))
-        sources |= {row.source_id: tiles for row, tiles in good.items()}
-        samples = {row: tiles for row, tiles in self._read("samples", choice.samples, match) if tiles}
-        heads = self._train(good | samples, origins)
-        scorers = [
-            Scorer([head for n, head in enumerate(heads) if fold in UNSEEN[n]]) for fold in range(FOLDS)
+        if not self._eye.is_shipped:
+            again = self._read("calibrating", choice.bank, self._see_as_shipped)
+            good |= {row: Seen(view, good[row].origin) for row, view in again}
+        photos = good | {row: seen for row, seen in samples.items() if not (row.real or row.graft)}
+        raw = torch.tensor(
+            one_thread_each(lambda seen: [each.held_out(seen, device) for each in checks], [*photos.values()])
+        )
+        twins = [seen.origin.twins[0] != number for number, seen in enumerate(good.values())]
+        scale = Scale.fit(raw[: len(good)][~torch.tensor(twins)])
+        each, total = scale(raw)
+        scores = dict(zip(photos, torch.column_stack([total, each]).tolist(), strict=True))
+        scored = [
+            Scored(row, scores[row], likeness.held_out(seen, device) > 1, twin)
+            for (row, seen), twin in zip(good.items(), twins, strict=True)
         ]
+        network = Network(checks, likeness, scale).cpu()
+        tensors = {name: values.numpy() for name, values in network.state_dict().items()}
+        return Outcome(
+            shipped_graph(network, choice.framing, self._eye.graph),
+            tensors,
+            tuple(network.checks),
+            scored,
+            len(samples) if any(".heads." in name for name in tensors) else 0,
+            [Scored(row, scores[row]) for row in photos if not row.good],
+        )
 
-        def score(row: Entry, tiles: list[Tile]) -> float:
-            return scorers[origins[row.source_id].fold](tiles)
+    def _see_defect(self, image: bytes, mask: bytes) -> tuple[View, torch.Tensor, Window]:
+        return self._eye.see_defect(read_image(image), read_mask(mask))
 
-        def score_spare(row: Entry, tiles: list[Seen]) -> Scored:
-            twin = bool(twins_of(bank.keys(_patches(tiles)), keys).size)
-            return Scored(row, score(row, match(row, tiles)), likeness.strangeness(_look(tiles)) > 1, twin)
-
-        scored = []
-        for number, (row, origin) in enumerate(zip(choice.bank, banked, strict=True)):
-            unlike = likeness.strangeness(looks[number], origin.twins) > 1
-            scored.append(Scored(row, score(row, good[row]), unlike, origin.twins[0] != number))
-        scored += [each for _, each in self._read("further good photos", choice.spare, score_spare)]
-        held_out = [Scored(row, score(row, samples[row])) for row in samples if not (row.real or row.graft)]
-        model = Model(choice.framing, self._eye.detail, bank, matcher.variation, heads, likeness)
-        return Fitted(model, scored, len(samples) if heads else 0, held_out)
+    def _see_as_shipped(self, image: bytes, _: bytes) -> View:
+        return self._eye.see(read_image(image), as_shipped=True)
 
     def _read(
-        self, what: str, rows: Sequence[Entry], use: Callable[[Entry, list[Seen]], Result]
+        self, what: str, rows: Sequence[Entry], see: Callable[[bytes, bytes], Result]
     ) -> Iterator[tuple[Entry, Result]]:
-        def see(item: tuple[Entry, list[bytes]]) -> tuple[Entry, Result]:
-            row, (image, mask) = item
-            return row, use(row, self._eye.see(read_image(image), None if row.good else read_mask(mask)))
-
         if rows:
-            results = in_parallel(see, read_pictures(rows, "image", "mask"))
+            results = in_parallel(lambda it: (it[0], see(*it[1])), read_pictures(rows, "image", "mask"))
             yield from self._bars.track(results, len(rows), description=f"{self._category}: {what}")
 
     def _origins(self, groups: np.ndarray) -> dict[str, Origin]:
@@ -121,35 +118,6 @@ class Fitting:
             row.source_id: Origin(np.flatnonzero(groups == group).tolist(), leaders.index(group) % FOLDS)
             for row, group in zip(self._choice.bank, groups, strict=True)
         }
-        for row in (*self._choice.spare, *self._choice.samples):
+        for row in self._choice.samples:
             origins.setdefault(row.source_id, Origin([], len(origins) % FOLDS))
         return origins
-
-    def _train(self, photos: dict[Entry, list[Tile]], origins: dict[str, Origin]) -> list[HeadWeights]:
-        """All the heads, or none if the samples come from too few photos."""
-        lessons: list[dict[bool, list[Tile]]] = [defaultdict(list) for _ in UNSEEN]
-        for row, tiles in photos.items():
-            for unseen, lesson in zip(UNSEEN, lessons, strict=True):
-                # A real defect has no good photo behind it, so it is no leak for the threshold.
-                if row.real or origins[row.source_id].fold not in unseen:
-                    lesson[row.good] += tiles
-        if not all(lesson[False] and lesson[True] for lesson in lessons):
-            return []
-        from mirage_ds.detector.head import STEPS, train_head
-
-        task = self._bars.add_task(f"{self._category}: training", total=len(lessons) * STEPS)
-        device, seeds = self._device or best_device(), self._rng.integers(2**31, size=len(lessons)).tolist()
-
-        def train(number: int) -> HeadWeights:
-            defective, good = lessons[number][False], lessons[number][True]
-            return train_head(defective, good, seeds[number], device, lambda: self._bars.advance(task))
-
-        return one_thread_each(train, range(len(lessons)))
-
-
-def _patches(tiles: Sequence[Seen]) -> np.ndarray:
-    return np.concatenate([tile.patches for tile in tiles])
-
-
-def _look(tiles: Sequence[Seen]) -> np.ndarray:
-    return np.asarray(np.mean([tile.patches.mean(axis=0, dtype=np.float32) for tile in tiles], axis=0))

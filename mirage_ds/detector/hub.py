@@ -2,12 +2,18 @@
 
 from pathlib import Path
 
+import numpy as np
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, hf_hub_download
 
 from mirage_ds.dataset.manifest import CARD
 from mirage_ds.dataset.push import check_may_write, create_repository, writer_repo
 from mirage_ds.dataset.stored import hub_errors
-from mirage_ds.detector.folder import INDEX, Index, parse, read_index, render_card
+from mirage_ds.detector.card import render_card
+from mirage_ds.detector.detector import Detector
+from mirage_ds.detector.folder import INDEX, Listing, updating
+from mirage_ds.detector.model_file import damaged
+from mirage_ds.detector.product import marks
+from mirage_ds.detector.report import Index, Report, parse
 from mirage_ds.errors import MirageError
 
 
@@ -21,25 +27,42 @@ def push(folder: Path, repo: str | None, *, public: bool = False, replace: bool 
     """Publish the index, a card and the files that the index lists, and return the model's URL."""
     if not repo:
         raise MirageError("Name the model's repository with --repo, such as my-org/my-detector.")
-    index, api = read_index(folder), HfApi()
-    files = [report.file for report in index.categories.values()]
-    if not files or not all((folder / file).is_file() for file in files):
-        raise MirageError(f"{folder} lacks a model file. Run `mirage-ds train` again to write it.")
-    with hub_errors(f"Cannot push to {repo}"):
+    api = HfApi()
+    with updating(folder) as listing, hub_errors(f"Cannot push to {repo}"):
+        index = Index(categories={name: _verified(listing, name) for name in listing.index.categories})
+        if not (index.categories or listing.index.removed):
+            raise MirageError(f"{folder} has no finished category. Run `mirage-ds train` again.")
+        files = [file for report in index.categories.values() for file in report.files]
         repo = writer_repo(api, repo)
         create_repository(api, repo, private=not public, repo_type="model")
         check_may_write(api, repo, "model")
         commit, private = _look(api, repo, public)
-        dropped = _dropped(repo, commit, api.list_repo_files(repo, revision=commit), index, replace)
+        there = api.list_repo_files(repo, revision=commit)
+        published = _published(repo, commit, there, replace)
+        if not replace:
+            _check_kept(repo, published, index, listing.index.removed)
+        stale = {file for report in published.values() for file in report.files if file in there} - set(files)
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
-            *(CommitOperationAdd(file, folder / file) for file in (*files, INDEX)),
+            *(CommitOperationAdd(file, folder / file) for file in files),
+            CommitOperationAdd(INDEX, index.model_dump_json(indent=2).encode()),
             CommitOperationAdd(CARD, render_card(index, repo).encode()),
-            *map(CommitOperationDelete, dropped),
+            *map(CommitOperationDelete, sorted(stale)),
         ]
         api.create_commit(repo, operations, commit_message="Publish a defect detector", parent_commit=commit)
         if public and private:
             api.update_repo_settings(repo, private=False)
     return f"{api.endpoint}/{repo}"
+
+
+def _verified(listing: Listing, category: str) -> Report:
+    """A file of format 1 has no digest, so it must at least give a score."""
+    files = listing.files(category)
+    name = files.report.file
+    if not files.report.sha256:
+        found = Detector(files.contents[name], name).predict(np.zeros((64, 64), np.uint8))
+        if not np.isfinite(found.score):
+            raise damaged(name, "its scores are not numbers")
+    return files.report.public
 
 
 def _look(api: HfApi, repo: str, public: bool) -> tuple[str | None, bool]:
@@ -53,20 +76,31 @@ def _look(api: HfApi, repo: str, public: bool) -> tuple[str | None, bool]:
     return info.sha, bool(info.private)
 
 
-def _dropped(repo: str, commit: str | None, there: list[str], index: Index, replace: bool) -> list[str]:
-    """The published files that the push deletes, which it does only with `replace`."""
-    if INDEX not in there:
-        if not replace and (foreign := sorted(set(there) - {".gitattributes", CARD})):
-            raise MirageError(
-                f"{repo} holds a model that mirage-ds did not make ({foreign[0]}). "
-                "Choose another --repo, or add --replace to overwrite its card."
-            )
-        return []
-    published = parse(Index, fetch(repo, INDEX, commit).read_bytes(), repo).categories
-    lost = {name: report.file for name, report in published.items() if name not in index.categories}
-    if lost and not replace:
+def _published(repo: str, commit: str | None, there: list[str], replace: bool) -> dict[str, Report]:
+    if INDEX in there:
+        return parse(Index, fetch(repo, INDEX, commit).read_bytes(), repo).categories
+    if not replace and (foreign := sorted(set(there) - {".gitattributes", CARD})):
         raise MirageError(
-            f"This push would drop {', '.join(lost)} from {repo}. "
+            f"{repo} holds a model that mirage-ds did not make ({foreign[0]}). "
+            "Choose another --repo, or add --replace to overwrite its card."
+        )
+    return {}
+
+
+def _check_kept(
+    repo: str, published: dict[str, Report], index: Index, removed: dict[str, tuple[str, ...]]
+) -> None:
+    """A published model gives way only to one of the same product, or to its removal."""
+    known = removed | {name: marks(report) for name, report in index.categories.items()}
+    for name, report in published.items():
+        if not set(marks(report)).isdisjoint(known.get(name, ())):
+            continue
+        if name in index.categories:
+            raise MirageError(
+                f"The {name} in {repo} was trained on other photos, and may be another product. "
+                "Choose another --repo, or add --replace."
+            )
+        raise MirageError(
+            f"This push would drop {name} from {repo}. "
             "Train that too, choose another --repo, or add --replace."
         )
-    return [file for file in lost.values() if file in there]

@@ -2,7 +2,10 @@
 
 import csv
 import io
-import shutil
+import json
+import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
@@ -11,19 +14,19 @@ import numpy as np
 
 from mirage_ds.console import progress_bars
 from mirage_ds.detector.detector import Detector
+from mirage_ds.detector.found import HEATMAPS, OVERLAYS, OWN_NAMES, RUN, TABLE, Found, claimed
+from mirage_ds.detector.intake import take_in
 from mirage_ds.detector.overlay import overlay
-from mirage_ds.detector.session import in_parallel
+from mirage_ds.detector.session import in_parallel, threads, versions
 from mirage_ds.errors import MirageError
-from mirage_ds.files import safe_name, write_atomic
-from mirage_ds.sources.folders import FORMATS, OTHER_PICTURES, Folder
+from mirage_ds.files import safe_name
+from mirage_ds.runtime import is_out_of_memory, threads_for
+from mirage_ds.sources.decode import opened
 from mirage_ds.sources.images import encode_png
 from mirage_ds.text import printable
 
-TABLE = "predictions.csv"
 UNLIKE = "unlike the product"
-_PICTURES = ("heatmaps", "overlays")
-_MARK = ".mirage"
-"""In a folder of ours: the next run may empty it, and no search for photos enters it."""
+_NO_MEMORY = "not enough memory. Crop or reduce it."
 
 
 @dataclass(frozen=True)
@@ -32,75 +35,106 @@ class Verdict:
 
     file: str
     score: float | None
-    """None if the photo cannot be read."""
+    """None if the photo was not inspected."""
     defective: bool
     heatmap: str = ""
     overlay: str = ""
     note: str = ""
 
 
-def predict_folder(detector: Detector, photos: Path, out: Path) -> list[Verdict]:
-    """`photos` is a folder, read at any depth, or one file. An earlier run's output in `out` is replaced."""
-    files = _find(photos)
-    _clear(out, photos)
-    root = photos if photos.is_dir() else photos.parent
-    with progress_bars() as bars:
-        judged = in_parallel(lambda file: _judge(detector, file, file.relative_to(root), out), files)
-        verdicts = list(bars.track(judged, len(files), description="Inspecting photos"))
-    table = io.StringIO()
-    csv.writer(table).writerows([[field.name for field in fields(Verdict)], *map(_cells, verdicts)])
-    write_atomic(out / TABLE, table.getvalue())
-    return verdicts
+@dataclass(frozen=True)
+class Run:
+    detector: Detector
+    verdicts: list[Verdict]
+    not_judged: list[str]
+    """The files that are no photos."""
 
 
-def _find(photos: Path) -> list[Path]:
-    if photos.is_file():
-        return [photos]
-    tree = list(Folder.open(photos).tree())
-    # A photo in a format that is not read gets a row too, so that it cannot seem to have passed.
-    files = [path for folder in tree for path in folder.others if path.suffix.lower() in OTHER_PICTURES]
-    files += [path for folder in tree for path in folder.images]
-    if not files:
-        raise MirageError(f"{photos} has no photos ({FORMATS}).")
-    return sorted(files, key=lambda path: path.parts)
+def predict_folder(load: Callable[[], Detector], photos: Path, out: Path) -> Run:
+    """`photos` is a folder, read at any depth, or one file.
+
+    An earlier run's output in `out` is gone before the model loads, or anything else can fail.
+    """
+    with claimed(out, photos) as found:
+        detector = load()
+        files, others = take_in(photos, [out / name for name in OWN_NAMES])
+        root = photos if photos.is_dir() else photos.parent
+        names = {file: printable(file.relative_to(root).as_posix()) for file in (*files, *others)}
+        found.check_free(picture for file in files for picture in _pictures(names[file]))
+
+        def judge(file: Path) -> Verdict:
+            return _judge(detector, file, names[file], found)
+
+        with progress_bars() as bars:
+            task, verdicts = bars.add_task("Inspecting photos", total=len(files)), {}
+            together = in_parallel(lambda file: None if _is_huge(file) else judge(file), files)
+            for file, verdict in zip(files, together, strict=True):
+                # It may have been the photo beside it that took the memory.
+                if verdict and not verdict.note.endswith(_NO_MEMORY):
+                    verdicts[file] = verdict
+                    bars.advance(task)
+            for file in files:
+                if file not in verdicts:
+                    verdicts[file] = judge(file)
+                    bars.advance(task)
+        run = Run(detector, [verdicts[file] for file in files], [names[file] for file in others])
+        _write(run, found)
+    return run
 
 
-def _clear(out: Path, photos: Path) -> None:
-    """An old table or overlay must not pass for this run's, even if this run is killed."""
-    if out.exists() and not out.is_dir():
-        raise MirageError(f"--out {out} is a file. Name a folder.")
-    folders = [out / name for name in _PICTURES]
-    for folder in folders:
-        if photos.resolve().is_relative_to(folder.resolve()):
-            raise MirageError(
-                f"The photos lie in {folder}, which is about to be replaced. Use another --out."
-            )
-        if folder.exists() and not (folder / _MARK).exists() and any(folder.iterdir()):
-            raise MirageError(f"{folder} was not written by `mirage-ds predict`. Use another --out.")
-    if (out / TABLE).exists() and not (folders[0] / _MARK).exists():
-        raise MirageError(f"{out / TABLE} is in the way. Delete it, or use another --out.")
-    (out / TABLE).unlink(missing_ok=True)
-    for folder in folders:
-        write_atomic(folder / _MARK, "")
-        for old in folder.glob("[!.]*"):
-            shutil.rmtree(old) if old.is_dir() else old.unlink()
+def _is_huge(file: Path) -> bool:
+    """Whether the threads could not each hold such a photo."""
+    with suppress(MirageError), opened(file) as image:
+        return threads_for(image.width * image.height) < threads()
+    return False
 
 
-def _judge(detector: Detector, file: Path, relative: Path, out: Path) -> Verdict:
-    name = printable(relative.as_posix())
+def _pictures(name: str) -> tuple[str, str]:
+    """The photo's own extension stays, so that a.jpg and a.png do not share a heatmap."""
+    stem = "/".join(part if len(part.encode()) < 240 else safe_name(part) for part in name.split("/"))
+    return f"{HEATMAPS}/{stem}.png", f"{OVERLAYS}/{stem}.jpg"
+
+
+def _judge(detector: Detector, file: Path, name: str, found: Found) -> Verdict:
+    heatmap, drawn = _pictures(name)
     try:
-        photo = detector.read(file)
+        result = detector.predict(photo := detector.read(file))
+        if not math.isfinite(result.score):
+            return Verdict(
+                name, None, True, note="not inspected: the model gave no number. It may be damaged."
+            )
+        levels: np.ndarray = np.rint(result.heatmap * 65535).astype(np.uint16)
+        pictures = {heatmap: encode_png(levels)}
+        if result.defective:
+            pictures[drawn] = cv2.imencode(".jpg", overlay(photo, result.heatmap)[..., ::-1])[1].tobytes()
     except MirageError as error:
         return Verdict(name, None, True, note=f"unreadable: {error}")
-    found = detector.predict(photo)
-    # The photo's own extension stays, so that a.jpg and a.png do not share a heatmap.
-    stem = "/".join(part if len(part.encode()) < 240 else safe_name(part) for part in name.split("/"))
-    heatmap, drawn = f"heatmaps/{stem}.png", f"overlays/{stem}.jpg" if found.defective else ""
-    levels: np.ndarray = np.rint(found.heatmap * 65535).astype(np.uint16)
-    write_atomic(out / heatmap, encode_png(levels))
-    if drawn:
-        write_atomic(out / drawn, cv2.imencode(".jpg", overlay(photo, found.heatmap)[..., ::-1])[1].tobytes())
-    return Verdict(name, found.score, found.defective, heatmap, drawn, UNLIKE if found.unlike else "")
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        return Verdict(name, None, True, note=f"not inspected: {_NO_MEMORY}")
+    for path, content in pictures.items():
+        found.write(path, content)
+    return Verdict(
+        name, result.score, result.defective, heatmap, drawn * result.defective, UNLIKE * result.unlike
+    )
+
+
+def _write(run: Run, found: Found) -> None:
+    """The table comes last, so that it stands only for a finished run."""
+    detector = run.detector
+    record = {
+        "category": detector.category,
+        "model_sha256": detector.sha256,
+        "threshold": detector.threshold,
+        "versions": versions(),
+        "calibrated_with": detector.report.versions if detector.report else None,
+        "not_judged": run.not_judged,
+    }
+    found.write(RUN, json.dumps(record, indent=2) + "\n")
+    table = io.StringIO()
+    csv.writer(table).writerows([[field.name for field in fields(Verdict)], *map(_cells, run.verdicts)])
+    found.write(TABLE, table.getvalue())
 
 
 def _cells(verdict: Verdict) -> list[object]:

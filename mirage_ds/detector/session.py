@@ -8,6 +8,7 @@ from typing import TypeAlias, TypeVar
 
 import onnxruntime
 
+from mirage_ds import __version__
 from mirage_ds.errors import MirageError
 from mirage_ds.runtime import cores
 
@@ -36,10 +37,19 @@ def open_session(model: bytes, device: str = "cpu", workers: int = 1) -> Session
         raise MirageError(f"--device is cpu, cuda or cuda:N for a trained model, not {device!r}.")
     cuda = "CUDAExecutionProvider"
     if cuda in onnxruntime.get_available_providers():
+        onnxruntime.preload_dlls()  # It does not look among the CUDA libraries that pip installed.
         session = Session(model, options, [(cuda, {"device_id": int(number or 0)})])
         if cuda in session.get_providers():
             return session
-    raise MirageError(f"--device {device} needs a GPU and onnxruntime-gpu. Install it, or use --device cpu.")
+    raise MirageError(
+        f"--device {device} needs a GPU and onnxruntime-gpu: `pip uninstall onnxruntime onnxruntime-gpu`, "
+        "then `pip install onnxruntime-gpu`. Or use --device cpu."
+    )
+
+
+def versions() -> dict[str, str]:
+    """Scores move a little between versions of either."""
+    return {"mirage-ds": __version__, "onnxruntime": onnxruntime.__version__}
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

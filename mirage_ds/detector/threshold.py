@@ -1,7 +1,8 @@
-"""From the scores of good photos that the model has not seen to a threshold, and what it promises."""
+"""From the scores of photos that the model has not seen to a threshold, and what it promises."""
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -9,23 +10,36 @@ from mirage_ds.errors import MirageError
 from mirage_ds.types import Record
 
 CONFIDENCE = 0.95
+FALSE_ALARMS = 0.05
+_WIDEST = 3.0
+"""The most that a threshold leaves above the good photos, in their spreads."""
+Scores = Sequence[float] | np.ndarray
 
 
 class Calibration(Record):
     threshold: float
     """A photo is defective when its score is higher."""
     photos: int
-    """The distinct good photos that set it."""
-    asked: float
+    """The distinct good photos that the rates below come from."""
+    asked: float | None
+    """None unless a rate set the threshold."""
     expected: float
     """The share of new good photos that are flagged, on average over sets of calibration photos."""
     bound: float
     """With `CONFIDENCE`, the share is no higher than this."""
+    set_by: Literal["training", "rate", "value", "real photos"] = "training"
+
+    @property
+    def basis(self) -> str:
+        if self.set_by == "real photos":
+            return f"from new photos, {self.photos} of them good"
+        scored = f"{self.photos} good photos, each scored without itself"
+        return f"as given; the rates are from {scored}" if self.set_by == "value" else f"from {scored}"
 
     @property
     def needed(self) -> int:
         """The fewest photos that can support the rate asked for."""
-        return math.ceil(1 / self.asked - 1e-9) - 1
+        return math.ceil(1 / self.asked - 1e-9) - 1 if self.asked else 0
 
 
 def check_rate(false_alarms: float) -> None:
@@ -35,25 +49,49 @@ def check_rate(false_alarms: float) -> None:
         )
 
 
-def calibrate(scores: Sequence[float], false_alarms: float) -> Calibration:
+def checked(threshold: float | str) -> float:
+    """As the graph holds it, so that both give one verdict."""
+    try:
+        if abs(value := float(threshold)) < 1e30:
+            return float(np.float32(value))
+    except ValueError:
+        pass
+    raise MirageError(f"A threshold is a finite number, such as 2.5, not {threshold}.")
+
+
+def at_value(good: Scores, threshold: float) -> Calibration:
     """Conformal: a new good photo exceeds the k-th highest of n scores with probability k / (n + 1).
 
     For the threshold that was drawn, the true rate follows Beta(k, n + 1 - k), whatever the scores' law.
     """
     from scipy.special import betaincinv
 
-    count = len(scores)
-    rank = max(1, math.floor(false_alarms * (count + 1) + 1e-9))
+    threshold, count = checked(threshold), len(good)
+    rank = 1 + int((np.asarray(good, np.float32) > threshold).sum())
+    bound = float(betaincinv(rank, count + 1 - rank, CONFIDENCE)) if rank <= count else 1.0
     return Calibration(
-        threshold=sorted(scores)[-rank],
-        photos=count,
-        asked=false_alarms,
-        expected=rank / (count + 1),
-        bound=float(betaincinv(rank, count + 1 - rank, CONFIDENCE)),
+        threshold=threshold, photos=count, asked=None, expected=rank / (count + 1), bound=bound
     )
 
 
-def far_above(values: Sequence[float]) -> float:
+def calibrate(good: Scores, false_alarms: float) -> Calibration:
+    rank = max(1, math.floor(false_alarms * (len(good) + 1) + 1e-9))
+    return at_value(good, sorted(good)[-rank]).model_copy(update={"asked": false_alarms})
+
+
+def separating(good: Scores, defective: Scores) -> float:
+    """Inside the lowest gap that gives the least sum of the shares missed and flagged."""
+    scores = np.unique([*good, *defective])
+    missed, passed = (
+        np.searchsorted(np.sort(each), scores, "right") / len(each) for each in (defective, good)
+    )
+    best = int(np.argmin((missed - passed).round(9)))
+    # The score of a photo that is unlike the product lies far out, and says nothing about the gap.
+    room = min(scores[min(best + 1, len(scores) - 1)] - scores[best], 2 * _WIDEST)
+    return float(scores[best] + room / 2)
+
+
+def far_above(values: Scores) -> float:
     """Tukey's fence. It comes from the quartiles, so a few defects among the photos do not move it."""
     low, high = np.quantile(values, [0.25, 0.75])
     return float(high + 1.5 * (high - low))

@@ -3,29 +3,29 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from mirage_ds.detector.bank import nearest_distances
+from mirage_ds.detector.algebra import nearest_distances, principal_axes
 
 _PROBES = 64
 _CLOSER = 0.45
 """A twin's patches lie within this share of the squared distance to an ordinary photo's."""
 
 
-def twins_of(photo: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
-    """The numbers of those `others` that show the same part as `photo`. Each is an array of patches' keys.
+def group_twins(photos: Sequence[Tensor]) -> np.ndarray:
+    """For each photo's patches, the number of the first in its group of near-duplicates.
 
     The yardstick is the photo a quarter of the way down the list, so a burst of shots does not hide itself.
     """
-    probes = photo[np.linspace(0, len(photo) - 1, _PROBES).astype(int)]
-    distances = np.array([nearest_distances(probes, other).mean() for other in others])
-    ordinary = np.sort(distances)[min(max(3, len(others) // 4), len(others) - 1)]
-    return np.flatnonzero(distances < _CLOSER * ordinary)
-
-
-def group_twins(photos: Sequence[np.ndarray]) -> np.ndarray:
-    """For each photo, the number of the first in its group of near-duplicates."""
+    patches = [photo.flatten(0, 1) for photo in photos]
+    probes = torch.cat([each[torch.linspace(0, len(each) - 1, _PROBES).long()] for each in patches]).float()
+    axes = principal_axes(probes - probes.mean(0))[1][:, :96]
+    probes = probes @ axes
+    nearest = [nearest_distances(probes, each.float() @ axes) for each in patches]
     groups = np.arange(len(photos))
-    for number, photo in enumerate(photos):
-        joined = groups[[number, *twins_of(photo, photos)]]
+    for number, distances in enumerate(torch.stack(nearest, 1).unflatten(0, (-1, _PROBES)).mean(1).numpy()):
+        ordinary = np.sort(distances)[min(max(3, len(photos) // 4), len(photos) - 1)]
+        joined = groups[[number, *np.flatnonzero(distances < _CLOSER * ordinary)]]
         groups[np.isin(groups, joined)] = joined.min()
     return groups

@@ -11,14 +11,14 @@ from mirage_ds.arrays import Floats, Shape, shrink
 from mirage_ds.masks.backbones.branch import Branch
 from mirage_ds.masks.backbones.inference import batch_size, batches, streamlined, turn_on
 from mirage_ds.masks.backbones.loading import loading
-from mirage_ds.masks.backbones.pretrained import ConvNet, Dinov2
+from mirage_ds.masks.backbones.pretrained import DINO, ConvNet, Dinov2
 from mirage_ds.masks.closeups import Enlargement
 from mirage_ds.masks.contrast import gain_for, stretched
 from mirage_ds.masks.evidence import FEATURE_MAPS, FEATURE_STRIDE, feature_maps, pixel_maps
 from mirage_ds.masks.fusion import Fusion, Opinions
 from mirage_ds.types import Heatmap, Mask, Pair
 
-DINO, RESNET = "facebook/dinov2-small", "timm/resnet18.a1_in1k"
+RESNET = "timm/resnet18.a1_in1k"
 WORKING_SIDE = 448
 FAINT, SURE = 0.1, 0.97
 """A region of probabilities above FAINT counts only if some of it reaches SURE."""

@@ -117,6 +117,16 @@ def may_be_deep(file: Path | bytes) -> bool:
         return _is_deep(image)
 
 
+def count_pages(file: Path | bytes) -> int:
+    """The pictures in a file, of which `decode` gives the first. A preview of it is none."""
+    with _stream(file) as stream:
+        if stream.read(4) in PREFIXES:
+            with first_page(file) as first:
+                return sum(not (page.is_reduced or page.is_mask) for page in first.parent.pages)
+        image = Image.open(stream, formats=_FORMATS)
+        return 1 if image.format == "MPO" else int(getattr(image, "n_frames", 1))
+
+
 def decode(file: Path | bytes) -> Decoded:
     with _stream(file) as stream:
         if (image := _open_unless_unusual(stream)) is None:

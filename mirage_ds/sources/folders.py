@@ -38,13 +38,15 @@ class Folder:
     """The real paths of the folders that led here, from the top one down to this one."""
     alias: bool = False
     """A link to a folder that the walk also reaches under its own name."""
+    litter: bool = False
+    """Whether hidden files, thumbnails and the like are listed too."""
 
     @classmethod
-    def open(cls, path: Path, skip: Iterable[Path] = ()) -> "Folder":
+    def open(cls, path: Path, skip: Iterable[Path] = (), *, litter: bool = False) -> "Folder":
         if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
             problem = "is a file, not a folder" if os.path.lexists(path) else "does not exist"
             raise MirageError(f"{path} {problem}. Name a folder of pictures.")
-        return cls(path, frozenset(map(_real, skip)), (_real(path),))
+        return cls(path, frozenset(map(_real, skip)), (_real(path),), litter=litter)
 
     @cached_property
     def _entries(self) -> list[os.DirEntry[str]]:
@@ -52,7 +54,7 @@ class Folder:
             raise MirageError(f"{self.path} is more than {MAX_DEPTH} folders deep, the limit.")
         try:
             with os.scandir(self.path) as entries:
-                return sorted((entry for entry in entries if not _is_litter(entry.name)), key=_name)
+                return sorted((it for it in entries if self.litter or not _is_litter(it.name)), key=_name)
         except OSError as error:
             raise MirageError(f"Cannot list {self.path}: {error.strerror}.") from error
 
@@ -77,7 +79,7 @@ class Folder:
             loops = any(above.is_relative_to(real) for above in self.trail)
             if not (loops or real in self.skip or is_ours(path)):
                 alias = entry.is_symlink() and any(_reaches(above, real) for above in self.trail)
-                found.append(Folder(path, self.skip, (*self.trail, real), alias))
+                found.append(Folder(path, self.skip, (*self.trail, real), alias, self.litter))
         return found
 
     def tree(self) -> Iterator["Folder"]:

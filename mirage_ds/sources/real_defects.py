@@ -34,22 +34,23 @@ class RealPhoto:
         return draw_all([Mark.of_mask(self.mask)] if self.mask else self.marks, shape)
 
 
-def find_test_photos(root: Path) -> dict[str, list[RealPhoto]]:
+def find_test_photos(root: Path, *, masks: bool = True) -> dict[str, list[RealPhoto]]:
     """By category, named as `find_photos` names it, and sorted by defect and path.
 
-    They are those of the test splits or, in a set without any, all the photos.
+    They are those of the test splits or, in a set without any, all the photos. Unless `masks` are needed, a
+    folder's name is label enough.
     """
     found = survey(root)
     tested: dict[str, list[RealPhoto]] = {}
     for folder, photos in _to_test(found).items():
-        if not any(it.held_out or (it.labels and not found.is_clean(it)) for it in photos):
+        if masks and not any(it.held_out or (it.labels and not found.is_clean(it)) for it in photos):
             continue
         if (name := category_name(folder)) in tested:
             raise MirageError(f"{folder} is a second category {name!r}. Name a folder with only one.")
         # AITEX publishes a few defect photos without a mask.
         if (folder / AITEX_GOOD).is_dir():
             photos = [it for it in photos if it.labels or it.place.good]
-        tested[name] = sorted(_with_masks(photos, found), key=lambda it: (it.defect, it.path.parts))
+        tested[name] = sorted(_labelled(photos, found, masks), key=lambda it: (it.defect, it.path.parts))
     if not tested:
         raise MirageError(
             f"No test photos in {root}. Expected test/<defect>/ with ground_truth/<defect>/ in it or in its "
@@ -82,12 +83,12 @@ def _to_test(found: Survey) -> dict[Path, list[Found]]:
     return chosen
 
 
-def _with_masks(photos: Sequence[Found], found: Survey) -> list[RealPhoto]:
+def _labelled(photos: Sequence[Found], found: Survey, masks: bool) -> list[RealPhoto]:
     real, unsorted, missing = [], [], []
     for photo in photos:
         if found.is_clean(photo):
             real.append(RealPhoto(photo.path, GOOD, held_out=photo.held_out))
-        elif marks := regions_of(photo):
+        elif (marks := regions_of(photo)) or (not masks and (photo.place.defect or photo.labels)):
             defect = photo.place.defect or min((it.defect for it in marks if it.defect), default=UNNAMED)
             file = marks[0].origin if len(marks) == 1 and marks[0].is_mask else None
             real.append(
@@ -97,7 +98,7 @@ def _with_masks(photos: Sequence[Found], found: Survey) -> list[RealPhoto]:
             )
         elif photo.place.defect or photo.labels:
             missing.append(photo.path)
-        elif photo.held_out:
+        elif photo.held_out or not masks:
             unsorted.append(photo.path)
     if missing:
         raise MirageError(

@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -60,7 +61,8 @@ def run_inspection(out: Path) -> Inspection:
     seen = [kind for kind in read_manifest(out / "dataset").categories["washer"].counts if kind not in UNSEEN]
     train(out / "dataset", out / "model", defect_type=seen)
     _save_new_washers(photos, out / "new-photos")
-    verdicts = predict_folder(Detector.load(out / "model", workers=1), out / "new-photos", out / "found")
+    load = partial(Detector.load, out / "model", workers=1)
+    verdicts = predict_folder(load, out / "new-photos", out / "found").verdicts
     good = [verdict for verdict in verdicts if verdict.file.startswith(GOOD)]
     defective = [verdict for verdict in verdicts if verdict not in good]
     _sheet(defective + good[:1], out).save(out / "verdicts.png")

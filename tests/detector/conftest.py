@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from support.detectors import MODELS, part, shrink, write_product
 
@@ -16,7 +18,9 @@ def small(hub_model):
 @pytest.fixture(scope="package")
 def dataset(tmp_path_factory):
     photos = [part(seed) for seed in range(20)]
-    return write_product(tmp_path_factory.mktemp("dataset"), photos, bits=12, credit="<b>Ann</b>")
+    return write_product(
+        tmp_path_factory.mktemp("dataset"), photos, bits=12, licence="cc-by-4.0", credit="<b>Ann</b>"
+    )
 
 
 @pytest.fixture(scope="package")
@@ -29,3 +33,8 @@ def model(dataset, tmp_path_factory, small):
 @pytest.fixture(scope="package")
 def detector(model):
     return mirage_ds.Detector.load(model)
+
+
+@pytest.fixture
+def copy(model, tmp_path):
+    return shutil.copytree(model, tmp_path / "copy")

@@ -1,13 +1,15 @@
 from support.detectors import part
 
 import mirage_ds
-from mirage_ds.detector.folder import Index, read_index
+from mirage_ds.detector.folder import read_index
+from mirage_ds.detector.report import Index
 
 
 def test_a_model_is_pushed_privately_and_loaded_by_its_id(model, detector, hub, cli):
     assert cli("push", model, "--repo", "discs").exit_code == 0
     repo = hub.repos["mirage/discs"]
-    assert repo.private and sorted(repo.commits[0].added) == ["README.md", "detector.json", "disc.onnx"]
+    files = {"README.md", "detector.json", *read_index(model).categories["disc"].files}
+    assert repo.private and set(repo.commits[0].added) == files
     assert "load('mirage/discs'" in repo.files["README.md"].decode()
     assert mirage_ds.Detector.load("mirage/discs").predict(part(0)).score == detector.predict(part(0)).score
 

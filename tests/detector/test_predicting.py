@@ -1,4 +1,4 @@
-import csv
+import json
 import shutil
 import subprocess
 import sys
@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
-from support.detectors import part, spotted
+from support.detectors import part, spotted, table
 
 import mirage_ds
+from mirage_ds.detector.found import claimed
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "predict_with_onnxruntime.py"
 GREY = part(102, grey=True)
@@ -26,11 +28,6 @@ def new(tmp_path):
     Image.fromarray(spotted(part(101, size=(140, 120)), 1)[0]).save(folder / "line 2/a.jpg", exif=turned)
     Image.fromarray(np.rint(GREY * (4095 / 255)).astype(np.uint16)).save(folder / "deep.png")
     return folder
-
-
-def table(folder):
-    with (folder / "predictions.csv").open(newline="", encoding="utf-8") as file:
-        return {row["file"]: row for row in csv.DictReader(file)}
 
 
 def without(blocked, code, *arguments):
@@ -105,7 +102,7 @@ def test_the_users_files_are_not_replaced(model, new, out, cli, mine):
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("detector.json", '{"format_version": 2}', "Upgrade"),
+        ("detector.json", '{"format_version": 3}', "Upgrade"),
         ("detector.json", "{", "damaged"),
         ("disc.onnx", "cut off", "train again"),
     ],
@@ -122,3 +119,72 @@ def test_a_dataset_is_no_model_and_a_missing_gpu_is_no_cpu(dataset, model):
         mirage_ds.Detector.load(dataset)
     with pytest.raises(mirage_ds.MirageError, match="--device cuda:99"):
         mirage_ds.Detector.load(model, device="cuda:99")
+
+
+def test_no_table_outlives_a_failed_run(model, new, out, cli):
+    Path("cut.onnx").write_text("cut off")
+    for arguments in (["cut.onnx", new], [model, "nowhere"], [model, new, "--threshold", "high"]):
+        assert cli("predict", model, new / "a.png", "--out", out).exit_code == 0
+        assert cli("predict", *arguments, "--out", out).exit_code == 1
+        assert not [file for file in out.rglob("[!.]*") if file.is_file()]
+
+
+def test_every_file_is_judged_or_named(model, out, cli):
+    photos, good, broken = Path("photos"), Image.fromarray(part(100)), Image.fromarray(spotted(part(1), 1)[0])
+    (photos / "thumbs").mkdir(parents=True)
+    judged = ["IMG_0007", "8.png.part", "thumbs/1.png", ".hidden.png"]
+    for name in judged:
+        broken.save(photos / name, "PNG")
+    good.save(photos / "pages.tif", save_all=True, append_images=[broken.copy()])
+    good.save(photos / "frames.png", save_all=True, append_images=[broken.copy()])
+    with tifffile.TiffWriter(photos / "preview.tif") as tiff:
+        tiff.write(np.array(broken))
+        tiff.write(np.array(broken)[::4, ::4], subfiletype=1)
+    (photos / "link").symlink_to("gone")
+    (photos / "9.png.part").write_bytes(b"")
+    others = ["._8.png", "NOTES", "labels.json", "made"]
+    for name in others[:3]:
+        (photos / name).write_text("Not a photo.")
+    cli("predict", model, photos / "IMG_0007", "--out", "first")
+    Path("first/overlays").rename(photos / "made")
+    result, rows = cli("predict", model, photos, "--out", out), table(out)
+    assert result.exit_code == 1 and {row["defective"] for row in rows.values()} == {"true"}
+    assert {name for name, row in rows.items() if row["score"]} == {*judged, "preview.tif"}
+    assert {name for name, row in rows.items() if not row["score"]} == {
+        "pages.tif",
+        "frames.png",
+        "link",
+        "9.png.part",
+    }
+    assert json.loads((out / "predictions.json").read_bytes())["not_judged"] == others
+    assert "2 pages" in rows["pages.tif"]["note"] and "labels.json" in result.stdout
+
+
+def test_a_photo_that_exhausts_the_memory_fails_alone(model, new, out, cli, monkeypatch):
+    predict, unlucky = mirage_ds.Detector.predict, [GREY.shape]
+
+    def limited(self, photo):
+        if photo.shape[:2] == (120, 140) or (photo.shape in unlucky and unlucky.pop()):
+            raise RuntimeError("Failed to allocate memory for requested buffer")
+        return predict(self, photo)
+
+    monkeypatch.setattr(mirage_ds.Detector, "predict", limited)
+    assert "not enough memory" in cli("predict", model, new, "--out", out).stderr
+    assert [(bool(row["score"]), name) for name, row in table(out).items()] == [
+        (True, "a.png"),
+        (True, "deep.png"),
+        (False, "line 2/a.jpg"),
+    ]
+
+
+def test_a_second_run_at_once_is_refused_and_the_users_files_stay(model, new, out, cli):
+    with claimed(out, new):
+        assert "Another `mirage-ds predict`" in cli("predict", model, new, "--out", out).stderr
+    cli("predict", model, new, "--out", out)
+    mine = [out / "overlays/mine.jpg", out / "overlays/line 2/notes.txt", out / "overlays/b.png.jpg"]
+    for file in mine:
+        file.write_text("Mine.")
+    assert cli("predict", model, new / "a.png", "--out", out).exit_code == 0
+    (new / "a.png").rename(new / "b.png")
+    assert "in the way" in cli("predict", model, new, "--out", out).stderr
+    assert sorted(out.glob("overlays/**/[!.]*.*")) == sorted(mine)

@@ -1,18 +1,24 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import torch
+from safetensors.numpy import load_file
 from support.datasets import make_dataset
 from support.detectors import part, spotted, write_product
 from support.products import surface
 
 import mirage_ds
-from mirage_ds.detector import choosing, fitting, head, training
-from mirage_ds.detector.folder import read_index
+from mirage_ds.detector import choosing, training
+from mirage_ds.detector.checks.surface import Surface, teaching
+from mirage_ds.detector.checks.surface.heads import Heads
+from mirage_ds.detector.eye import eye_for
+from mirage_ds.detector.folder import open_listing, read_index
+from mirage_ds.detector.model import Model
+from mirage_ds.detector.network import Network
 from mirage_ds.detector.overlay import regions
 
 
@@ -38,15 +44,30 @@ def test_the_report_and_the_card(model):
     assert report.synthetic["spot"].caught == 12
     card = (model / "README.md").read_text(encoding="utf-8")
     assert card.startswith("---\n") and "| Synthetic defect type" in card and "<b>" not in card
-    assert {file.name for file in model.glob("[!.]*")} == {"README.md", "detector.json", "disc.onnx"}
+    assert {file.name for file in model.glob("[!.]*")} == {"README.md", "detector.json", *report.files}
+    assert "license: cc-by-4.0" in card and report.sha256 in card and "Version of onnxruntime" in card
+    fitted = load_file(model / report.fitted)
+    assert fitted["checks.surface.bank.positions"].max(axis=0).tolist() == [
+        n - 1 for n in report.framing.grid
+    ]
+    assert fitted["calibration.good"].shape == (20, 1 + len(report.checks))
 
 
-def test_only_unfinished_categories_are_trained(dataset, model, tmp_path, cli, monkeypatch):
-    copy = shutil.copytree(model, tmp_path / "model")
-    monkeypatch.setattr(training, "Fitting", None)
+def test_only_unfinished_categories_are_trained(dataset, copy, cli, monkeypatch):
+    monkeypatch.setattr(training, "_fit", None)
     assert "already trained" in cli("train", dataset, "--out", copy).stderr
     with pytest.raises(TypeError, match="not callable"):
-        mirage_ds.train(dataset, copy, false_alarms=0.1)
+        mirage_ds.train(dataset, copy, seed=1)
+
+
+def test_the_file_computes_what_training_scored(model, detector):
+    stored = Model.open(open_listing(model).files("disc"), "")
+    network = Network.restore({k: torch.tensor(v) for k, v in stored.tensors.items()}, stored.report.checks)
+    for photo in (part(100), spotted(part(101, size=(300, 280)), 1, 30)[0]):
+        view = eye_for(stored.report.framing, "cpu").see(photo).on("cpu")
+        assert float(network(view, torch.tensor(0))[0]) == pytest.approx(
+            detector.predict(photo).score, 0.02, 0.3
+        )
 
 
 def test_twins_and_a_defect_among_the_good_photos_are_reported(tmp_path, cli):
@@ -60,20 +81,25 @@ def test_twins_and_a_defect_among_the_good_photos_are_reported(tmp_path, cli):
 
 
 def test_no_photo_is_scored_by_a_head_that_saw_it(dataset, tmp_path, monkeypatch):
-    lessons, checked = {}, []
+    """Each head adds its own power of two to all heat, so a score shows which of them gave it."""
+    lessons, judges, held_out = [], [], Surface.held_out
 
     def train_head(defective, good, seed, *_):
-        weights = head.Head(seed).weights()
-        lessons[id(weights)] = {id(tile) for tile in (*defective, *good)}
-        return weights
+        head = Heads.untrained(seed)
+        head.logit.bias += 3 * 2 ** len(lessons)
+        lessons.append({id(maps) for maps in (*defective, *good)})
+        return head
 
-    def scorer(heads):
-        return lambda tiles: checked.append([id(tiles[0]) in lessons[id(each)] for each in heads]) or 0.0
+    def watched(self, seen, device):
+        score, heads, self.heads = held_out(self, seen, device), self.heads, None
+        added, self.heads = round(score - held_out(self, seen, device)), heads
+        judges.append([id(self._maps[seen]) in each for n, each in enumerate(lessons) if added >> n & 1])
+        return score
 
-    monkeypatch.setattr(head, "train_head", train_head)
-    monkeypatch.setattr(fitting, "Scorer", scorer)
+    monkeypatch.setattr(teaching, "train_head", train_head)
+    monkeypatch.setattr(Surface, "held_out", watched)
     mirage_ds.train(dataset, tmp_path)
-    assert checked == [[False] * 3] * 32 and sum(map(len, lessons.values())) == 3 * 32
+    assert judges == [[False] * 3] * 32 and sum(map(len, lessons)) == 3 * 32
 
 
 def test_photos_beyond_the_bank_only_set_the_threshold(dataset, tmp_path, monkeypatch):

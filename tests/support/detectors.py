@@ -1,5 +1,8 @@
 """A detector small enough for tests, and a product for it to learn."""
 
+import csv
+import zlib
+
 import numpy as np
 
 from mirage_ds.dataset.manifest import Making
@@ -9,16 +12,17 @@ from mirage_ds.types import Row, Sample
 from support.datasets import store
 from support.products import disc
 
-MODELS = ("facebook/dinov2-small", "timm/resnet18.a1_in1k")
+MODELS = ("facebook/dinov2-small",)
 
 
 def shrink(set_attribute):
-    """8 x 8 patches and a short training."""
-    from mirage_ds.detector import framing, head
+    """12 x 12 patches and a short training."""
+    from mirage_ds.detector import framing
+    from mirage_ds.detector.checks.surface import teaching
 
     set_attribute(framing, "PATCHES", 64)
-    set_attribute(head, "STEPS", 20)
-    set_attribute(head, "_CROP", 6)
+    set_attribute(framing, "FEWEST_PATCHES", 144)
+    set_attribute(teaching, "STEPS", 20)
 
 
 def part(seed, **looks):
@@ -40,7 +44,7 @@ def write_product(folder, photos, *, category="disc", samples=12, side=12, **mak
     """A dataset of these good photos, named 0.png and on, and of spots on them."""
     normals, rows = [], []
     for number, photo in enumerate(photos):
-        name = digest(category, number)[:12]
+        name = digest(category, zlib.crc32(photo.tobytes()))[:12]
         sample = Sample(id=name, source_id=name, source_file=f"{number}.png", category=category)
         normals.append(Row(sample, store(folder, photo)))
     for number in range(samples):
@@ -50,3 +54,8 @@ def write_product(folder, photos, *, category="disc", samples=12, side=12, **mak
         rows.append(Row(sample, store(folder, photo), store(folder, mask)))
     write_dataset(folder, {category: Contents(Making(lineage="test", **making), rows, normals)}, 0.0)
     return folder
+
+
+def table(folder):
+    with (folder / "predictions.csv").open(newline="", encoding="utf-8") as file:
+        return {row["file"]: row for row in csv.DictReader(file)}

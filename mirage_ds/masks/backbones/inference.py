@@ -1,10 +1,11 @@
-"""What the masker's networks share when they run: the device's lock, batches and quicker layers."""
+"""What networks share when they run: the device's lock, batches and quicker layers."""
 
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -48,27 +49,44 @@ def streamlined(network: nn.Module, device: str) -> nn.Module:
     return network
 
 
-class _OneDnn(nn.Module):
-    """A layer that always runs in oneDNN.
+def _suits_onednn(values: Tensor) -> bool:
+    """Torch gives matrix products and small convolutions to other routines than oneDNN's.
 
-    Torch gives matrix products and small convolutions to other routines. Those run at half the speed on
-    AMD's processors, and some round differently for each number of threads.
+    Those run at half the speed on AMD's processors, and some round differently for each number of threads.
     """
+    return values.is_cpu and torch.backends.mkldnn.is_available() and not torch.compiler.is_exporting()
+
+
+def convolve(
+    maps: Tensor, weight: Tensor, bias: Tensor | None, stride: Any = 1, padding: Any = 0, dilation: Any = 1
+) -> Tensor:
+    """`conv2d`, in as many groups as the shapes imply."""
+    stride, padding, dilation = (
+        (it, it) if isinstance(it, int) else it for it in (stride, padding, dilation)
+    )
+    groups = maps.shape[1] // weight.shape[1]
+    if _suits_onednn(maps):
+        return torch.mkldnn_convolution(maps, weight, bias, padding, stride, dilation, groups)
+    return torch.conv2d(maps, weight, bias, stride, padding, dilation, groups)
+
+
+def product(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`linear`."""
+    if not _suits_onednn(values):
+        return nn.functional.linear(values, weight, bias)
+    column = values.reshape(1, -1, 1, values.shape[-1]).permute(0, 3, 1, 2)
+    return convolve(column, weight[..., None, None], bias).permute(0, 2, 3, 1).reshape(*values.shape[:-1], -1)
+
+
+class _OneDnn(nn.Module):
+    """A layer that always runs in oneDNN."""
 
     def __init__(self, layer: nn.Conv2d | nn.Linear) -> None:
         super().__init__()
         self.weight, self.bias = layer.weight, layer.bias
-        self.layout = (
-            (layer.padding, layer.stride, layer.dilation, layer.groups)
-            if isinstance(layer, nn.Conv2d)
-            else None
-        )
+        self.layout = (layer.stride, layer.padding, layer.dilation) if isinstance(layer, nn.Conv2d) else ()
 
     def forward(self, values: Tensor) -> Tensor:
         if self.layout:
-            return torch.mkldnn_convolution(values, self.weight, self.bias, *self.layout)  # type: ignore[arg-type]
-        column = values.reshape(1, -1, 1, values.shape[-1]).permute(0, 3, 1, 2)
-        mixed = torch.mkldnn_convolution(
-            column, self.weight[..., None, None], self.bias, (0, 0), (1, 1), (1, 1), 1
-        )
-        return mixed.permute(0, 2, 3, 1).reshape(*values.shape[:-1], -1)
+            return convolve(values, self.weight, self.bias, *self.layout)
+        return product(values, self.weight, self.bias)

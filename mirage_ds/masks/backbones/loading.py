@@ -10,12 +10,14 @@ from huggingface_hub import hf_hub_download
 from mirage_ds.errors import MirageError
 from mirage_ds.masks.backbones.branch import Branch
 from mirage_ds.masks.backbones.grounding import GroundingDino
-from mirage_ds.masks.backbones.pretrained import ConvNet, Dinov2, pretrained, public_name
+from mirage_ds.masks.backbones.pretrained import REVISIONS, ConvNet, Dinov2, pretrained, public_name
 from mirage_ds.masks.backbones.yolo import Yolo, read_checkpoint
+
+_OPTIONS = " The options are --masker dinov2 and --masker paper:SEMANTIC,STRUCTURAL (hub ids or paths)."
 
 
 @contextmanager
-def loading(model: str) -> Iterator[None]:
+def loading(model: str, user: str = "The masker", options: str = _OPTIONS) -> Iterator[None]:
     """Four libraries fail in many ways; the user needs the model's name, the cause and the options."""
     try:
         yield
@@ -24,8 +26,7 @@ def loading(model: str) -> Iterator[None]:
     except Exception as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise MirageError(
-            f"The masker cannot load {model}: {cause}. Check the name, the network and HF_HUB_OFFLINE. "
-            "The options are --masker dinov2 and --masker paper:SEMANTIC,STRUCTURAL (hub ids or paths)."
+            f"{user} cannot load {model}: {cause}. Check the name, the network and HF_HUB_OFFLINE.{options}"
         ) from error
 
 
@@ -36,7 +37,11 @@ def load_branch(model: str, device: str) -> Branch:
         if model.endswith(".pt"):
             return Yolo(public_name(model), read_checkpoint(model), device)
         local = Path(model).exists() or model.startswith(".") or Path(model).is_absolute()
-        file = Path(model, "config.json") if local else Path(hf_hub_download(model, "config.json"))
+        file = (
+            Path(model, "config.json")
+            if local
+            else Path(hf_hub_download(model, "config.json", revision=REVISIONS.get(model)))
+        )
         config = json.loads(file.read_text(encoding="utf-8"))
         if config.get("model_type") == "grounding-dino":
             return _grounding_dino(model, device)

@@ -9,6 +9,10 @@ from torch import Tensor
 from mirage_ds.arrays import Shape, fitted, side_of
 from mirage_ds.masks.backbones.branch import Branch
 
+DINO = "facebook/dinov2-small"
+REVISIONS = {DINO: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+"""Stored models and shipped weights were fitted on exactly these."""
+
 
 def public_name(model: str) -> str:
     """A hub id as it is; of a local path only the last part, since the name is published."""
@@ -22,7 +26,9 @@ def pretrained(kind: Any, model: str) -> Any:
     shown = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()
     try:
-        network, report = kind.from_pretrained(model, output_loading_info=True, dtype="float32")
+        network, report = kind.from_pretrained(
+            model, revision=REVISIONS.get(model, "main"), output_loading_info=True, dtype="float32"
+        )
     finally:
         if shown:
             logging.enable_progress_bar()

@@ -1,0 +1,99 @@
+"""One category's model in memory, and the files that it is stored as."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from mirage_ds.detector.model_file import damaged, format_1, pack, unpack
+from mirage_ds.detector.report import HeldOut, Report, Stamp
+from mirage_ds.detector.threshold import Calibration
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+GOOD, COUNTED, SAMPLES, TYPES = (f"calibration.{name}" for name in ("good", "counted", "samples", "types"))
+"""Among the fitted tensors. `good` and `samples` have a row for each photo: its score, then each check's.
+
+`counted` is false for a good photo that sets no threshold, and `types` numbers each sample's defect type.
+"""
+
+
+@dataclass(frozen=True)
+class Files:
+    """Whole and unchanged since they were written."""
+
+    report: Report
+    contents: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Model:
+    category: str
+    bits: int | None
+    report: Report
+    graph: "ModelProto"
+    tensors: dict[str, np.ndarray]
+
+    @classmethod
+    def open(cls, files: Files, wish: str) -> "Model":
+        """`wish` ends the sentence that refuses format 1."""
+        report = files.report
+        graph, stamp = unpack(files.contents[report.file], report.file)
+        if not report.fitted:
+            raise format_1(report.file, wish)
+        return cls(stamp.category, stamp.bits, report, graph, load(files.contents[report.fitted]))
+
+    @property
+    def good_scores(self) -> np.ndarray:
+        return np.asarray(self.tensors[GOOD][self.tensors[COUNTED], 0])
+
+    def with_threshold(self, calibration: Calibration) -> "Model":
+        caught, types = self.tensors[SAMPLES][:, 0] > calibration.threshold, self.tensors[TYPES]
+        synthetic = {
+            name: HeldOut(samples=int((types == number).sum()), caught=int(caught[types == number].sum()))
+            for number, name in enumerate(self.report.synthetic)
+        }
+        changes = {"calibration": calibration, "synthetic": synthetic}
+        return replace(self, report=self.report.model_copy(update=changes))
+
+    def files(self) -> Files:
+        fitted = save({name: np.asarray(each, order="C") for name, each in self.tensors.items()})
+        name = _fitted_name(self.report.file, fitted)
+        report = self.report.model_copy(update={"fitted": name, "sha256": None})
+        threshold = report.calibration.threshold
+        stamp = Stamp(category=self.category, threshold=threshold, bits=self.bits, report=report.public)
+        content = pack(self.graph, stamp)
+        report = report.model_copy(update={"sha256": hashlib.sha256(content).hexdigest()})
+        return Files(report, {name: fitted, report.file: content})
+
+
+def _fitted_name(file: str, content: bytes) -> str:
+    return f"{Path(file).stem}.{hashlib.sha256(content).hexdigest()[:16]}.safetensors"
+
+
+def read_files(locate: Callable[[str], Path], category: str, listed: Report) -> Files:
+    """The report is the ONNX file's own, since a kill may have fallen before the index was written."""
+
+    def read(name: str) -> bytes:
+        try:
+            return locate(name).read_bytes()
+        except FileNotFoundError as error:
+            raise damaged(error.filename, "it is missing") from error
+
+    contents = {listed.file: read(listed.file)}
+    _, stamp = unpack(contents[listed.file], listed.file)
+    if stamp.category != category:
+        raise damaged(listed.file, f"it holds the model of {stamp.category}")
+    if not (stamp.report and (name := stamp.report.fitted)):
+        return Files(listed, contents)
+    contents[name] = read(name)
+    if name != _fitted_name(stamp.report.file, contents[name]):
+        raise damaged(name, "its digest does not match")
+    own = {"file": listed.file, "sha256": hashlib.sha256(contents[listed.file]).hexdigest()}
+    suspects = listed.suspects if listed.key == stamp.report.key else ()
+    return Files(stamp.report.model_copy(update=own | {"suspects": suspects}), contents)

@@ -1,0 +1,100 @@
+"""What is stored about a model: its report, the stamp inside its file, and the index of its folder."""
+
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, Field, JsonValue, ValidationError
+
+from mirage_ds.detector.framing import Framing
+from mirage_ds.detector.threshold import Calibration
+from mirage_ds.errors import MirageError
+from mirage_ds.types import Record
+
+FORMAT_VERSION = 2
+
+
+class HeldOut(Record):
+    """The synthetic samples of one defect type, each scored by a head that never saw its source photo."""
+
+    samples: int
+    caught: int
+
+
+class Report(Record):
+    """How one category's model was trained, and what is known about it."""
+
+    file: Annotated[str, Field(pattern=r"^[\w-]+\.onnx$")]
+    key: str
+    """A digest of the rows and the options. A category whose key is unchanged is not trained again."""
+    options: dict[str, JsonValue]
+    good_photos: int
+    bank_photos: int
+    near_duplicates: int
+    samples: int
+    """The defect samples that trained the heads."""
+    scale: float
+    """By how much a typical photo is resized."""
+    tiles: int
+    calibration: Calibration
+    suspects: tuple[str, ...] = ()
+    """The files of the good photos that look defective, worst first. They never leave the folder."""
+    synthetic: dict[str, HeldOut]
+    licence: str | None = None
+    credit: str | None = None
+    # Format 1 has none of the rest.
+    sha256: str | None = None
+    """Of the file."""
+    fitted: Annotated[str, Field(pattern=r"^[\w-]+\.[0-9a-f]{16}\.safetensors$")] | None = None
+    """The file of all that was fitted, named after its digest."""
+    framing: Framing | None = None
+    checks: tuple[str, ...] = ()
+    product: tuple[str, ...] = ()
+    """Digests of some of its good photos, and of those of the models that it succeeds."""
+    versions: dict[str, str] = Field(default_factory=dict)
+    """Of the programs that calibrated it."""
+
+    @property
+    def files(self) -> list[str]:
+        return [self.file, self.fitted] if self.fitted else [self.file]
+
+    @property
+    def public(self) -> "Report":
+        return self.model_copy(update={"suspects": ()})
+
+
+class Stamp(Record):
+    """The metadata inside an ONNX file. With it the file works without its folder."""
+
+    format_version: int = FORMAT_VERSION
+    category: str
+    threshold: float
+    bits: int | None = None
+    """The depth in use in the product's 16-bit photos."""
+    report: Report | None = None
+
+
+class Index(Record):
+    format_version: int = FORMAT_VERSION
+    categories: dict[str, Report] = Field(default_factory=dict)
+    removed: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """The categories that the next push deletes, each with the marks of its product."""
+
+
+class _Versioned(BaseModel):
+    format_version: int
+
+
+Versioned = TypeVar("Versioned", Index, Stamp)
+
+
+def parse(kind: type[Versioned], text: str | bytes, origin: object) -> Versioned:
+    try:
+        if (version := _Versioned.model_validate_json(text).format_version) > FORMAT_VERSION:
+            raise MirageError(
+                f"{origin} is in model format {version}, and this mirage-ds reads format {FORMAT_VERSION}. "
+                "Upgrade mirage-ds."
+            )
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        raise MirageError(
+            f"{origin} is damaged, or was not written by `mirage-ds train`. Train into a new folder."
+        ) from error
