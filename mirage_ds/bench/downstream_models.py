@@ -16,6 +16,7 @@ from mirage_ds.console import progress_bars
 from mirage_ds.dataset.stored import open_dataset
 from mirage_ds.detector import training
 from mirage_ds.detector.detector import Detector
+from mirage_ds.detector.making import RECIPE
 from mirage_ds.detector.session import in_parallel
 from mirage_ds.files import digest
 from mirage_ds.sources.real_defects import RealPhoto
@@ -100,6 +101,4 @@ def detector_trial(
         return report.samples, in_parallel(inspect, split.photos)
 
     content = open_dataset(contender.place).manifest.categories[split.category].content
-    return Trial(
-        digest(training.RECIPE, content, options, split.fingerprint, split.defective.tolist()), train
-    )
+    return Trial(digest(RECIPE, content, options, split.fingerprint, split.defective.tolist()), train)

@@ -26,7 +26,8 @@ def command(
     """
     from mirage_ds.detector.detector import Detector
     from mirage_ds.detector.found import RUN, TABLE
-    from mirage_ds.detector.predicting import UNLIKE, predict_folder
+    from mirage_ds.detector.model_file import CAUSES
+    from mirage_ds.detector.predicting import predict_folder
     from mirage_ds.errors import MirageError
     from mirage_ds.text import some
 
@@ -44,8 +45,9 @@ def command(
         f"Model {run.detector.sha256[:12]} of {run.detector.category}, threshold {run.detector.threshold:.6g}"
     )
     click.echo(f"Defective: {flagged} of {len(run.verdicts) - len(failed)} photos")
-    if unlike := [verdict.file for verdict in run.verdicts if verdict.note == UNLIKE]:
-        click.echo(f"Flagged as {UNLIKE}: {some(unlike)}")
+    for cause in CAUSES:
+        if unlike := [verdict.file for verdict in run.verdicts if verdict.score and cause in verdict.note]:
+            click.echo(f"Flagged, {cause}: {some(unlike)}")
     if run.not_judged:
         click.echo(f"Not judged, since they are no photos: {some(run.not_judged, 20)}. {RUN} lists them.")
     click.echo(f"Verdicts: {out / TABLE}")

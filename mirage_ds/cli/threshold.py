@@ -27,11 +27,10 @@ def command(model: Path, **options: Any) -> None:
     for name, change in set_threshold(model.expanduser(), **options).items():
         now = change.report.calibration
         click.echo(f"{name}: the threshold is {now.threshold:.6g}, and was {change.before:.6g}.")
-        click.echo("\n".join(false_alarms(now)))
+        click.echo("\n".join(false_alarms(change.report)))
         if len(change.good):
             flagged, caught = ((scores > now.threshold).sum() for scores in (change.good, change.defective))
-            click.echo(
-                f"Flagged: {flagged} of {len(change.good)} good, {caught} of {len(change.defective)} defective"
-            )
-            click.echo("These photos set the threshold, so they no longer test it. Test it on others.")
+            click.echo(f"Flagged: {flagged} of {len(change.good)} good photos")
+            click.echo(f"Caught: {caught} of {len(change.defective)} defective ones")
+            click.echo("They set the threshold, so they no longer test it.")
     click.echo("Copies of the model keep their old threshold: push, export or copy it again.")

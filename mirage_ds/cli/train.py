@@ -10,7 +10,6 @@ from mirage_ds.text import markdown_table, some
 
 if TYPE_CHECKING:
     from mirage_ds.detector.report import Report
-    from mirage_ds.detector.threshold import Calibration
 
 
 @click.command()
@@ -41,30 +40,34 @@ def command(dataset: str, out: Path, **options: Any) -> None:
     DATASET is a folder or a Hub id. Categories that DIR already holds are trained again only if their
     rows or the options have changed.
     """
+    from mirage_ds.detector.folder import sheet_of
     from mirage_ds.workflows.train import train
 
     for name, report in train(dataset, out, **options).items():
-        click.echo("\n".join([f"\n{name}: {out / report.file}", *_describe(report)]))
+        click.echo("\n".join([f"\n{name}: {out / report.file}", *_describe(report, sheet_of(out, report))]))
 
 
-def false_alarms(found: "Calibration") -> Iterator[str]:
+def false_alarms(report: "Report") -> Iterator[str]:
+    found = report.calibration
     yield f"False alarms: {found.expected:.1%} expected, at most {found.bound:.1%} with 95% confidence"
+    if report.caveat:
+        yield f"  {report.caveat}"
     if found.asked and found.photos < found.needed:
         yield f"Too few good photos for {100 * found.asked:g}% false alarms: that needs {found.needed}."
 
 
-def _describe(report: "Report") -> Iterator[str]:
+def _describe(report: "Report", sheet: Path) -> Iterator[str]:
     found = report.calibration
     yield f"Good photos in the bank: {report.bank_photos} of {report.good_photos}"
     yield f"Photos are resized by {report.scale:.2f}" + (f", in {report.tiles} tiles" * (report.tiles > 1))
     yield f"Defect samples trained on: {report.samples or 'none, so it only compares with the good photos'}"
     yield f"Threshold: {found.threshold:.2f}, {found.basis}"
     if report.near_duplicates:
-        yield f"  {report.near_duplicates} more are near-duplicates of these, and do not count."
-    yield from false_alarms(found)
+        yield f"  {report.near_duplicates} more are near-duplicates: shots or copies of a part count once."
+    yield from false_alarms(report)
     if report.suspects:
         yield f"Good photos that look defective: {some(report.suspects, 20)}"
-        yield "  Check them: a defect among the good photos blinds the model to its like."
+        yield f"  They were left out. Check them{f' in {sheet}' * sheet.expanduser().exists()}."
     if report.synthetic:
         rows = [[kind, str(each.samples), str(each.caught)] for kind, each in report.synthetic.items()]
         yield "\n" + markdown_table(["synthetic defect type", "held out", "caught"], rows)

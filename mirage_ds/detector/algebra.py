@@ -1,5 +1,7 @@
 """The linear algebra that the checks share."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -17,3 +19,23 @@ def nearest_distances(queries: Tensor, keys: Tensor) -> Tensor:
     doubled, lengths = -2 * keys, keys.square().sum(1)
     nearest = torch.cat([product(rows, doubled, lengths).amin(1) for rows in queries.split(512)])
     return (nearest + queries.square().sum(1)).clamp(min=0)
+
+
+def whitenings(residuals: Sequence[Tensor]) -> list[Tensor]:
+    """One for each set of residuals, then one for all. They share their axes, so a head reads any."""
+    fits = [principal_axes(each) for each in (*residuals, torch.cat(list(residuals)))]
+    shared = fits[-1][1]
+    # The faintest quarter of the axes is measured badly, and would only amplify noise.
+    return [
+        axes / spread.clamp(min=max(float(spread[len(spread) * 3 // 4]), 1e-6)).sqrt() @ axes.T @ shared
+        for spread, axes in fits
+    ]
+
+
+def log_lengths(whitened: Tensor) -> Tensor:
+    return (whitened.square().sum(-1) + 1).log()
+
+
+def hottest(heat: Tensor, count: int) -> Tensor:
+    """The mean of its highest values, as a score."""
+    return heat.flatten().topk(min(count, heat.numel())).values.mean(0, keepdim=True)

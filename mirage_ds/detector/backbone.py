@@ -9,8 +9,8 @@ from torch.nn import functional
 from mirage_ds.masks.backbones.loading import loading
 from mirage_ds.masks.backbones.pretrained import DINO, pretrained
 
-LAYERS = (4, 6, 8)
-"""Later blocks know what an object is, and have lost where it is flawed. They are never run."""
+LAYERS = (4, 6, 8, 10, 12)
+"""Their sum tells how a patch looks. The last alone tells what it is a part of."""
 WIDTH = 384
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -22,7 +22,10 @@ def normalised(pixels: Tensor) -> Tensor:
 
 
 class Backbone(nn.Module):
-    """DINOv2 for tiles of one `grid` of patches: from their RGB levels to rows x columns x WIDTH each."""
+    """DINOv2 for tiles of one `grid` of patches: from their RGB levels to rows x columns x features each.
+
+    The features are `View.patches`, then `View.parts`.
+    """
 
     places: Tensor
     # Rounding in the first block's MLP would cause most of the error of int8.
@@ -36,7 +39,7 @@ class Backbone(nn.Module):
             network = pretrained(Dinov2Model, DINO)
         self.grid, self.size = list(grid), [length * network.config.patch_size for length in grid]
         self.first, self.embed = network.embeddings.cls_token, network.embeddings.patch_embeddings
-        self.blocks = network.encoder.layer[: max(LAYERS)]
+        self.blocks, self.last = network.encoder.layer, network.layernorm
         tokens = torch.empty(1, grid[0] * grid[1] + 1, WIDTH)
         self.register_buffer("places", network.embeddings.interpolate_pos_encoding(tokens, *self.size).data)
         self.eval().requires_grad_(False)
@@ -48,5 +51,8 @@ class Backbone(nn.Module):
             tokens = block(tokens)
             if number in LAYERS:
                 layers.append(functional.layer_norm(tokens, [WIDTH], torch.ones_like(self.first[0, 0])))
-        summed = sum(layers[1:], layers[0])[:, 1:]
-        return (summed / summed.square().sum(2, keepdim=True).sqrt()).unflatten(1, self.grid)
+        both = [
+            each / each.square().sum(2, keepdim=True).sqrt()
+            for each in (sum(layers[1:], layers[0]), self.last(tokens))
+        ]
+        return torch.cat(both, 2)[:, 1:].unflatten(1, self.grid)

@@ -9,8 +9,11 @@ import numpy as np
 
 from mirage_ds.detector.framing import Framing, choose_framing
 from mirage_ds.detector.rows import Entry, read_pictures
+from mirage_ds.detector.session import in_parallel
+from mirage_ds.detector.twins import grain_of, group_twins
 from mirage_ds.files import digest
 from mirage_ds.sources.decode import opened
+from mirage_ds.sources.images import read_image
 
 BANK_PHOTOS, BANK_TILES = 160, 400
 SAMPLES = 500
@@ -22,6 +25,8 @@ class Choice:
     """The good photos that fill the bank and show the heads what is good."""
     spare: list[Entry]
     """Further good photos, which only make the threshold surer."""
+    parts: dict[Entry, int]
+    """For those good photos: a number that only shots and copies of one physical part share."""
     samples: list[Entry]
     shape: tuple[int, int]
     """Of a typical photo."""
@@ -45,7 +50,12 @@ def choose(rows: Sequence[Entry], false_alarms: float, seed: int, defect_size: f
     banked = min(BANK_PHOTOS, BANK_TILES // tiles)
     # With 15 scores above the threshold, its bound is about 1.5 times the rate. Tiled photos cost more.
     wanted = math.ceil(max(2, 15 / tiles) / false_alarms)
-    return Choice(good[:banked], good[banked : max(wanted, BANK_TILES // tiles)], samples, shape, framing)
+    read = good[: max(wanted, BANK_TILES // tiles)]
+    grains = dict(
+        in_parallel(lambda it: (it[0], grain_of(read_image(it[1][0]))), read_pictures(read, "image"))
+    )
+    parts = dict(zip(read, group_twins([grains[row] for row in read]).tolist(), strict=True))
+    return Choice(read[:banked], read[banked:], parts, samples, shape, framing)
 
 
 def _balanced(samples: Sequence[Entry]) -> list[Entry]:

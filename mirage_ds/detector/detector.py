@@ -3,6 +3,7 @@
 import io
 import math
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,8 @@ class Prediction:
     """At the photo's size, from 0 to 1 on one scale for all photos. 0.5 is the level of the threshold."""
     checks: dict[str, float] = field(default_factory=dict)
     """Each check's own score, on the scale of `score`. A model of format 1 has none."""
+    cause: str = ""
+    """Why it is `unlike`."""
 
 
 class Detector:
@@ -105,11 +108,17 @@ class Detector:
         inputs = {"photo": rgb(self.read(image))}
         if self.report:
             inputs[model_file.THRESHOLD] = np.array(self._threshold, np.float32)
-        score, defective, unlike, heatmap, *scores = self._session.run(None, inputs)
+        score, defective, unlike, heatmap, *details = self._session.run(None, inputs)
         if not (np.isfinite(score) and np.isfinite(heatmap.sum())):
             return Prediction(math.inf, True, bool(unlike), np.ones_like(heatmap))
-        checks = dict(zip(self.report.checks, scores[0].tolist(), strict=True)) if self.report else {}
-        return Prediction(float(score), bool(defective), bool(unlike), heatmap, checks)
+        checks, cause = {}, model_file.CAUSES[0]
+        if self.report:
+            scores, causes = np.split(details[0], [len(self.report.checks)])
+            checks = dict(zip(self.report.checks, scores.tolist(), strict=True))
+            cause = "; ".join(compress(model_file.CAUSES, causes > 0))
+        return Prediction(
+            float(score), bool(defective), bool(unlike), heatmap, checks, cause if unlike else ""
+        )
 
     def read(self, image: Picture) -> Pixels:
         """By the rules that read the good photos, with their 16-bit scale."""

@@ -38,7 +38,11 @@ class Eye:
         window = max(self._framing.windows, key=lambda each: share[scaled(each, POINTS)].sum())
         rows, columns = scaled(window, PATCH)
         tile, points = self._pixels(photo)[..., rows, columns].clone(), share[scaled(window, POINTS)]
-        return View(tile, self._describe(tile)[0]), torch.from_numpy(points)[..., None].half(), window
+        return (
+            View(tile, *self._describe(tile)[0].chunk(2, 2)),
+            torch.from_numpy(points)[..., None].half(),
+            window,
+        )
 
     def _pixels(self, photo: Pixels) -> Tensor:
         return torch.from_numpy(self._framing.resized(photo)).permute(2, 0, 1)[None]

@@ -1,4 +1,4 @@
-"""Training one category. No photo is ever scored by a check that has seen it, or its twin."""
+"""Fitting one category's checks. No photo is ever scored by a check that has seen it, or its twin."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,29 +12,22 @@ from rich.progress import Progress
 from mirage_ds.detector.checks import CHECKS
 from mirage_ds.detector.checks.base import FOLDS, Lesson, Origin, Seen, View
 from mirage_ds.detector.checks.likeness import Likeness
+from mirage_ds.detector.checks.surface import DEFECTS
 from mirage_ds.detector.choosing import Choice
 from mirage_ds.detector.eye import eye_for
-from mirage_ds.detector.framing import Window
 from mirage_ds.detector.graphs import shipped_graph
-from mirage_ds.detector.network import Network, Scale
+from mirage_ds.detector.harmless import nudged
+from mirage_ds.detector.network import Network
 from mirage_ds.detector.rows import Entry, read_pictures
+from mirage_ds.detector.scale import Scale
 from mirage_ds.detector.session import in_parallel
-from mirage_ds.detector.twins import group_twins
-from mirage_ds.errors import MirageError
+from mirage_ds.detector.suspects import find_suspects
 from mirage_ds.runtime import best_device, one_thread_each
 from mirage_ds.sources.images import read_image, read_mask
+from mirage_ds.types import Mask, Pixels
 
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class Scored:
-    row: Entry
-    scores: list[float]
-    """The photo's, then each check's."""
-    unlike: bool = False
-    twin: bool = False
-    """It repeats another good photo, and so says nothing new about false alarms."""
+NUDGED_TILES = 64
 
 
 @dataclass(frozen=True)
@@ -42,82 +35,120 @@ class Outcome:
     graph: ModelProto
     tensors: dict[str, np.ndarray]
     checks: tuple[str, ...]
-    good: list[Scored]
+    scores: dict[Entry, list[float]]
+    """A photo's, then each check's: of the good photos that were used, and of the synthetic samples.
+
+    Grafts have none, since every head has seen their defects.
+    """
+    suspects: dict[Entry, tuple[Pixels, Mask]]
+    """Worst first, each at the model's size and with its odd patches."""
     samples: int
-    held_out: list[Scored]
-    """The synthetic samples, less the grafts, whose defects every head has seen."""
+    """How many trained the heads."""
 
 
 class Fitting:
     def __init__(self, category: str, choice: Choice, seed: int, device: str | None, bars: Progress) -> None:
         self._category, self._choice, self._bars = category, choice, bars
-        self._rng, self._device = np.random.default_rng(seed), device or best_device()
+        self._seed, self._rng, self._device = seed, np.random.default_rng(seed), device or best_device()
         self._eye = eye_for(choice.framing, self._device)
 
     def run(self) -> Outcome:
-        choice, device = self._choice, self._device
-        views = dict(
-            self._read("good photos", choice.bank, lambda image, _: self._eye.see(read_image(image)))
+        choice, device, eye = self._choice, self._device, self._eye
+        views = dict(self._read("good photos", choice.bank, lambda _, photo, __: eye.see(photo)))
+        parts = np.array([choice.parts[row] for row in choice.bank])
+        odd = find_suspects([views[row].patches for row in choice.bank], parts, self._rng, device)
+        suspects = {choice.bank[n]: (_photo(views[choice.bank[n]]), mask) for n, mask in odd.items()}
+        origins = self._origins([row for row in choice.bank if row not in suspects])
+        good = {row: Seen(views[row], origins[row.source_id]) for row in choice.bank if row not in suspects}
+        samples = self._samples(good, origins, {row.source_id for row in suspects})
+        lesson = Lesson(
+            self._category,
+            [*good.values()],
+            self._nudged(good),
+            [*samples.values()],
+            self._rng,
+            device,
+            self._bars,
         )
-        origins = self._origins(group_twins([views[row].patches for row in choice.bank]))
-        good = {row: Seen(views[row], origins[row.source_id]) for row in choice.bank}
-        sources = {row.source_id: seen for row, seen in good.items()}
-        samples = {
-            row: Seen(view, origins[row.source_id], mask, window, sources.get(row.source_id), row.real)
-            for row, (view, mask, window) in self._read("samples", choice.samples, self._see_defect)
-        }
-        lesson = Lesson(self._category, [*good.values()], [*samples.values()], self._rng, device, self._bars)
         checks = [kind.fit(lesson).to(device) for kind in CHECKS]
-        likeness = Likeness.fit(lesson).to(device)
+        likeness = Likeness.fit(lesson)
 
-        if not self._eye.is_shipped:
-            again = self._read("calibrating", choice.bank, self._see_as_shipped)
+        if not eye.is_shipped:
+            again = self._read(
+                "calibrating", list(good), lambda _, photo, __: eye.see(photo, as_shipped=True)
+            )
             good |= {row: Seen(view, good[row].origin) for row, view in again}
         photos = good | {row: seen for row, seen in samples.items() if not (row.real or row.graft)}
-        raw = torch.tensor(
-            one_thread_each(lambda seen: [each.held_out(seen, device) for each in checks], [*photos.values()])
+
+        def held_out(seen: Seen) -> list[float]:
+            return [score for check in checks for score in check.held_out(seen, device)]
+
+        raw, moved = torch.tensor(one_thread_each(held_out, [*photos.values(), *lesson.nudged])).tensor_split(
+            [len(photos)]
         )
-        twins = [seen.origin.twins[0] != number for number, seen in enumerate(good.values())]
-        scale = Scale.fit(raw[: len(good)][~torch.tensor(twins)])
-        each, total = scale(raw)
-        scores = dict(zip(photos, torch.column_stack([total, each]).tolist(), strict=True))
-        scored = [
-            Scored(row, scores[row], likeness.held_out(seen, device) > 1, twin)
-            for (row, seen), twin in zip(good.items(), twins, strict=True)
-        ]
+        voices = [voice for check in checks for voice in check.voices]
+        scale = Scale.fit(raw[: len(good)], moved, raw[len(good) :], voices)
         network = Network(checks, likeness, scale).cpu()
-        tensors = {name: values.numpy() for name, values in network.state_dict().items()}
         return Outcome(
-            shipped_graph(network, choice.framing, self._eye.graph),
-            tensors,
-            tuple(network.checks),
-            scored,
-            len(samples) if any(".heads." in name for name in tensors) else 0,
-            [Scored(row, scores[row]) for row in photos if not row.good],
+            shipped_graph(network, choice.framing, eye.graph),
+            {name: values.numpy() for name, values in network.state_dict().items()},
+            tuple(voice.name for voice in voices),
+            dict(zip(photos, torch.cat(scale(raw)[::-1], 1).tolist(), strict=True)),
+            suspects,
+            len(samples) if DEFECTS in voices else 0,
         )
 
-    def _see_defect(self, image: bytes, mask: bytes) -> tuple[View, torch.Tensor, Window]:
-        return self._eye.see_defect(read_image(image), read_mask(mask))
+    def _samples(
+        self, good: dict[Entry, Seen], origins: dict[str, Origin], barred: set[str]
+    ) -> dict[Entry, Seen]:
+        """One that was made on a suspect may show a second defect, outside its mask."""
+        sources = {row.source_id: seen for row, seen in good.items()}
 
-    def _see_as_shipped(self, image: bytes, _: bytes) -> View:
-        return self._eye.see(read_image(image), as_shipped=True)
+        def see(row: Entry, photo: Pixels, mask: bytes) -> Seen:
+            view, share, window = self._eye.see_defect(photo, read_mask(mask))
+            source, whole = sources.get(row.source_id), len(self._choice.framing.windows) == 1
+            return Seen(view, origins[row.source_id], share, window, source, row.real, whole)
+
+        return dict(
+            self._read("samples", [row for row in self._choice.samples if row.source_id not in barred], see)
+        )
+
+    def _nudged(self, good: dict[Entry, Seen]) -> list[Seen]:
+        """Of each good photo in turn, and of a few photos several times."""
+        photos, count = list(good.values()), NUDGED_TILES // len(self._choice.framing.windows)
+
+        def see(number: int) -> Seen:
+            seen, rng = photos[number % len(photos)], np.random.default_rng([self._seed, number])
+            return Seen(self._eye.see(nudged(_photo(seen.view), rng)), seen.origin)
+
+        numbers = range(min(max(count, FOLDS), 4 * len(photos)))
+        return list(
+            self._bars.track(in_parallel(see, numbers), len(numbers), description=f"{self._category}: nudges")
+        )
 
     def _read(
-        self, what: str, rows: Sequence[Entry], see: Callable[[bytes, bytes], Result]
+        self, what: str, rows: Sequence[Entry], see: Callable[[Entry, Pixels, bytes], Result]
     ) -> Iterator[tuple[Entry, Result]]:
+        def work(item: tuple[Entry, list[bytes]]) -> tuple[Entry, Result]:
+            row, (image, mask) = item
+            return row, see(row, read_image(image), mask)
+
         if rows:
-            results = in_parallel(lambda it: (it[0], see(*it[1])), read_pictures(rows, "image", "mask"))
+            results = in_parallel(work, read_pictures(rows, "image", "mask"))
             yield from self._bars.track(results, len(rows), description=f"{self._category}: {what}")
 
-    def _origins(self, groups: np.ndarray) -> dict[str, Origin]:
-        """By `source_id`. Groups of twins are dealt out to the folds in turn, those with samples first."""
-        leaders = np.unique(groups).tolist()
-        if len(leaders) < 2:
-            raise MirageError(f"The good photos of {self._category} all show one part. Add photos of others.")
-        origins = {
-            row.source_id: Origin(np.flatnonzero(groups == group).tolist(), leaders.index(group) % FOLDS)
-            for row, group in zip(self._choice.bank, groups, strict=True)
-        }
-        for row in self._choice.samples:
-            origins.setdefault(row.source_id, Origin([], len(origins) % FOLDS))
-        return origins
+    def _origins(self, good: Sequence[Entry]) -> dict[str, Origin]:
+        """By `source_id`. Parts are dealt out to the folds in turn, those with samples first."""
+        parts = {row.source_id: part for row, part in self._choice.parts.items()}
+        if (
+            len({parts[row.source_id] for row in good}) == 1
+        ):  # Nothing else is left to compare its shots with.
+            parts = {name: number for number, name in enumerate(parts)}
+        folds: dict[int, int] = {}
+        for row in (*good, *self._choice.samples):
+            folds.setdefault(parts.setdefault(row.source_id, len(parts)), len(folds) % FOLDS)
+        return {name: Origin(part, folds[part]) for name, part in parts.items() if part in folds}
+
+
+def _photo(view: View) -> Pixels:
+    return np.ascontiguousarray(view.pixels[0].permute(1, 2, 0).numpy())

@@ -84,6 +84,11 @@ def check_out(folder: Path) -> None:
         raise MirageError(f"--out {folder} holds {others[0]} and is not a model. Name a new or empty folder.")
 
 
+def sheet_of(folder: Path, report: Report) -> Path:
+    """The picture of a category's suspect photos. It is never published."""
+    return folder / f"{Path(report.file).stem}-suspects.jpg"
+
+
 def listing_of(folder: Path) -> Listing:
     """Empty for a folder that is no model yet."""
     return Listing(folder, read_index(folder) if is_model(folder) else Index(), folder.joinpath)
@@ -128,6 +133,7 @@ def retire(folder: Path, category: str) -> None:
         folder, Index(categories=categories, removed=listing.index.removed | {category: marks(report)})
     )
     _sweep(folder, report, [])
+    remove(sheet_of(folder, report))
 
 
 def restore(folder: Path, category: str | None) -> tuple[str, Report]:

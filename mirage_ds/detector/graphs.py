@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from mirage_ds.detector.backbone import WIDTH, Backbone
 from mirage_ds.detector.framing import PATCH, Framing
-from mirage_ds.detector.model_file import CHECK_SCORES, OUTPUTS, THRESHOLD
+from mirage_ds.detector.model_file import DETAILS, OUTPUTS, THRESHOLD
 from mirage_ds.detector.network import Network, look
 
 _OPSET, _PORTABLE_OPSET = 20, 18
@@ -50,7 +50,7 @@ class _Shipped(nn.Module):
         return score[0], unlike[0] | ~(score[0] <= threshold), unlike[0], heatmap, scores
 
     def _describe(self, tiles: Tensor) -> Tensor:
-        shape = [len(tiles), 1, *self.framing.tile, WIDTH]
+        shape = [len(tiles), 1, *self.framing.tile, 2 * WIDTH]
         return torch.onnx.ops.symbolic(_PLACEHOLDER, [tiles[:, None]], dtype=torch.float32, shape=shape)[:, 0]
 
 
@@ -69,7 +69,7 @@ def shipped_graph(network: Network, framing: Framing, backbone: onnx.ModelProto)
         _Shipped(network, framing),
         examples,
         ["photo", THRESHOLD],
-        [*OUTPUTS, CHECK_SCORES],
+        [*OUTPUTS, DETAILS],
         dynamic_shapes=shapes,
     )
     model = _quantised(model, lambda scope: ".bank.index" in scope, per_channel=False)

@@ -11,15 +11,16 @@ from safetensors.numpy import load, save
 
 from mirage_ds.detector.model_file import damaged, format_1, pack, unpack
 from mirage_ds.detector.report import HeldOut, Report, Stamp
-from mirage_ds.detector.threshold import Calibration
+from mirage_ds.detector.threshold import Calibration, at_value, calibrate, odd_ones
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-GOOD, COUNTED, SAMPLES, TYPES = (f"calibration.{name}" for name in ("good", "counted", "samples", "types"))
+ROOM = "scale.room"
+GOOD, PARTS, SAMPLES, TYPES = (f"calibration.{name}" for name in ("good", "parts", "samples", "types"))
 """Among the fitted tensors. `good` and `samples` have a row for each photo: its score, then each check's.
 
-`counted` is false for a good photo that sets no threshold, and `types` numbers each sample's defect type.
+A suspect's row is not a number. `parts` numbers each good photo's part, and `types` each sample's type.
 """
 
 
@@ -50,15 +51,40 @@ class Model:
 
     @property
     def good_scores(self) -> np.ndarray:
-        return np.asarray(self.tensors[GOOD][self.tensors[COUNTED], 0])
+        return self._by_part[:, 0]
+
+    def at_rate(self, false_alarms: float, set_by: str) -> "Model":
+        """The threshold is where it would be without the room that the samples have won for their check."""
+        hugging = self._by_part[:, 1:] + self.tensors[ROOM]
+        odd = odd_ones(hugging, false_alarms)
+        threshold = calibrate(np.delete(hugging.max(axis=1), odd), false_alarms).threshold
+        bound = at_value(self.good_scores, threshold).bound
+        changes = {"asked": false_alarms, "set_by": set_by, "set_aside": len(odd), "bound": bound}
+        return self.with_threshold(
+            at_value(np.delete(self.good_scores, odd), threshold).model_copy(update=changes)
+        )
+
+    @property
+    def _by_part(self) -> np.ndarray:
+        """A row of scores for each part: the worst of its shots."""
+        worst = np.full((self.tensors[PARTS].max() + 1, self.tensors[GOOD].shape[1]), -np.inf)
+        np.fmax.at(worst, self.tensors[PARTS], self.tensors[GOOD])
+        return worst[np.isfinite(worst[:, 0])]
 
     def with_threshold(self, calibration: Calibration) -> "Model":
+        left_out = int(np.isnan(self.tensors[GOOD][:, 0]).sum())
+        twins = len(self.tensors[GOOD]) - left_out - len(self.good_scores)
         caught, types = self.tensors[SAMPLES][:, 0] > calibration.threshold, self.tensors[TYPES]
         synthetic = {
             name: HeldOut(samples=int((types == number).sum()), caught=int(caught[types == number].sum()))
             for number, name in enumerate(self.report.synthetic)
         }
-        changes = {"calibration": calibration, "synthetic": synthetic}
+        changes = {
+            "calibration": calibration,
+            "synthetic": synthetic,
+            "near_duplicates": twins,
+            "left_out": left_out,
+        }
         return replace(self, report=self.report.model_copy(update=changes))
 
     def files(self) -> Files:

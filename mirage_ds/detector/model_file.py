@@ -18,8 +18,15 @@ if TYPE_CHECKING:
 STAMP = "mirage_ds"
 """The key of the `Stamp` in a file's metadata."""
 OUTPUTS = ("score", "defective", "unlike", "heatmap")
-THRESHOLD, CHECK_SCORES = "threshold", "checks"
-"""Tensors inside the graph: the one constant that verdicts and heatmaps use, and each check's score."""
+THRESHOLD, DETAILS = "threshold", "details"
+"""Tensors inside the graph: the one constant that verdicts and heatmaps use, and why a score is as it is."""
+CAUSES = (
+    "unlike the product",
+    "far too dark",
+    "grey, but the model is of colour photos",
+    "red and blue are exchanged (BGR)",
+)
+"""Why a photo may be unlike the good ones."""
 _HEX = 64
 
 
@@ -93,9 +100,9 @@ def pack(model: "ModelProto", stamp: Stamp) -> bytes:
 
 
 def opened_up(content: bytes) -> bytes:
-    """With the threshold as an optional input, and the checks' scores as a last output."""
+    """With the threshold as an optional input, and the details as a last output."""
     scalar = _field(2, _field(1, b"\x08\x01", _field(2)))
-    threshold, scores = _field(1, THRESHOLD.encode()), _field(1, CHECK_SCORES.encode())
+    threshold, scores = _field(1, THRESHOLD.encode()), _field(1, DETAILS.encode())
     return content + _field(7, _field(11, threshold, scalar), _field(12, scores))
 
 

@@ -27,7 +27,7 @@ def export_portable(place: str | Path, out: Path, categories: tuple[str, ...] = 
         if file.exists() and not _is_ours(file):
             raise MirageError(f"{file} is in the way. Delete it, or use another --out.")
         assert report.framing
-        network = Network.restore({key: torch.tensor(it) for key, it in model.tensors.items()}, report.checks)
+        network = Network.restore({key: torch.tensor(it) for key, it in model.tensors.items()})
         threshold, (height, width) = report.calibration.threshold, report.framing.size
         content = portable_graph(network, report.framing, threshold).SerializeToString()
         facts = {"height": height, "width": width, "threshold": threshold, "bits": model.bits}

@@ -25,7 +25,6 @@ from mirage_ds.sources.decode import opened
 from mirage_ds.sources.images import encode_png
 from mirage_ds.text import printable
 
-UNLIKE = "unlike the product"
 _NO_MEMORY = "not enough memory. Crop or reduce it."
 
 
@@ -115,9 +114,7 @@ def _judge(detector: Detector, file: Path, name: str, found: Found) -> Verdict:
         return Verdict(name, None, True, note=f"not inspected: {_NO_MEMORY}")
     for path, content in pictures.items():
         found.write(path, content)
-    return Verdict(
-        name, result.score, result.defective, heatmap, drawn * result.defective, UNLIKE * result.unlike
-    )
+    return Verdict(name, result.score, result.defective, heatmap, drawn * result.defective, result.cause)
 
 
 def _write(run: Run, found: Found) -> None:

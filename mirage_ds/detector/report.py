@@ -10,6 +10,10 @@ from mirage_ds.errors import MirageError
 from mirage_ds.types import Record
 
 FORMAT_VERSION = 2
+MISSES_MOST = (
+    "the model misses most of its own samples, so expect it to miss real defects too. Look for defects among "
+    "the good photos, add good photos, or give --defect-size if the defects are small."
+)
 
 
 class HeldOut(Record):
@@ -51,6 +55,23 @@ class Report(Record):
     """Digests of some of its good photos, and of those of the models that it succeeds."""
     versions: dict[str, str] = Field(default_factory=dict)
     """Of the programs that calibrated it."""
+    left_out: int = 0
+    """How many `suspects` there are."""
+
+    @property
+    def misses_most(self) -> bool:
+        return sum(2 * each.caught - each.samples for each in self.synthetic.values()) < 0
+
+    @property
+    def caveat(self) -> str:
+        """What the photos that set no threshold do to the rate."""
+        found = self.calibration
+        odd, photos = self.left_out + found.set_aside, found.photos + 1
+        rate = (found.expected * photos + odd) / (photos + odd)
+        said = (
+            f"{odd} odd photo(s) did not set the threshold. If they are good, expect {rate:.1%} false alarms."
+        )
+        return said if odd else ""
 
     @property
     def files(self) -> list[str]:

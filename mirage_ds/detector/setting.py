@@ -54,7 +54,12 @@ def set_threshold(
             if value is not None:
                 calibration, how = at_value(scores, value), "value"
             elif false_alarms is not None:
-                calibration, how = calibrate(scores, false_alarms), "real photos" if real else "rate"
+                calibration = (
+                    calibrate(good, false_alarms)
+                    if real
+                    else model.at_rate(false_alarms, "").report.calibration
+                )
+                how = "real photos" if real else "rate"
             elif len(defective):
                 calibration, how = at_value(good, separating(good, defective)), "real photos"
             else:

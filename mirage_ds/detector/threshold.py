@@ -11,8 +11,8 @@ from mirage_ds.types import Record
 
 CONFIDENCE = 0.95
 FALSE_ALARMS = 0.05
-_WIDEST = 3.0
-"""The most that a threshold leaves above the good photos, in their spreads."""
+_WIDEST = 1.0
+"""The most room that is left above the good photos, in their spreads."""
 Scores = Sequence[float] | np.ndarray
 
 
@@ -27,6 +27,8 @@ class Calibration(Record):
     """The share of new good photos that are flagged, on average over sets of calibration photos."""
     bound: float
     """With `CONFIDENCE`, the share is no higher than this."""
+    set_aside: int = 0
+    """Further good photos, which scored far above the rest. `bound` counts them, and `expected` does not."""
     set_by: Literal["training", "rate", "value", "real photos"] = "training"
 
     @property
@@ -63,11 +65,12 @@ def at_value(good: Scores, threshold: float) -> Calibration:
     """Conformal: a new good photo exceeds the k-th highest of n scores with probability k / (n + 1).
 
     For the threshold that was drawn, the true rate follows Beta(k, n + 1 - k), whatever the scores' law.
+    Between two scores, k lies between their ranks.
     """
     from scipy.special import betaincinv
 
     threshold, count = checked(threshold), len(good)
-    rank = 1 + int((np.asarray(good, np.float32) > threshold).sum())
+    rank = round(float(np.interp(threshold, np.sort(good), np.arange(count, 0, -1), left=count + 1)), 3)
     bound = float(betaincinv(rank, count + 1 - rank, CONFIDENCE)) if rank <= count else 1.0
     return Calibration(
         threshold=threshold, photos=count, asked=None, expected=rank / (count + 1), bound=bound
@@ -75,8 +78,32 @@ def at_value(good: Scores, threshold: float) -> Calibration:
 
 
 def calibrate(good: Scores, false_alarms: float) -> Calibration:
-    rank = max(1, math.floor(false_alarms * (len(good) + 1) + 1e-9))
-    return at_value(good, sorted(good)[-rank]).model_copy(update={"asked": false_alarms})
+    threshold = np.interp(false_alarms * (len(good) + 1), np.arange(1, len(good) + 1), np.sort(good)[::-1])
+    return at_value(good, float(threshold)).model_copy(update={"asked": false_alarms})
+
+
+def odd_ones(scores: np.ndarray, false_alarms: float) -> np.ndarray:
+    """Of photos x checks, the numbers of the photos that must not decide the threshold.
+
+    They lie beyond Tukey's fence in a check, and above the threshold of the rest. There are no more of them
+    than the rate allows, or two, so that they can at most about double it.
+    """
+    low, high = np.quantile(scores, [0.25, 0.75], axis=0)
+    beyond = np.where(scores > high + 1.5 * (high - low), scores, -np.inf).max(axis=1)
+    most = min(len(scores) // 8, max(2, math.floor(false_alarms * (len(scores) + 1))))
+    odd = np.argsort(-beyond)[:most]
+    return odd[beyond[odd] > calibrate(np.delete(scores.max(axis=1), odd), false_alarms).threshold]
+
+
+def room_above(good: Scores, samples: Scores) -> float:
+    """Where nine in ten samples lie more than a spread above the good photos, half of the rest.
+
+    It is limited, since real defects are fainter than samples.
+    """
+    if not len(samples):
+        return 0.0
+    gap = np.quantile(samples, 0.1) - calibrate(good, FALSE_ALARMS).threshold
+    return float(np.clip((gap - 1) / 2, 0, _WIDEST))
 
 
 def separating(good: Scores, defective: Scores) -> float:
@@ -89,9 +116,3 @@ def separating(good: Scores, defective: Scores) -> float:
     # The score of a photo that is unlike the product lies far out, and says nothing about the gap.
     room = min(scores[min(best + 1, len(scores) - 1)] - scores[best], 2 * _WIDEST)
     return float(scores[best] + room / 2)
-
-
-def far_above(values: Scores) -> float:
-    """Tukey's fence. It comes from the quartiles, so a few defects among the photos do not move it."""
-    low, high = np.quantile(values, [0.25, 0.75])
-    return float(high + 1.5 * (high - low))

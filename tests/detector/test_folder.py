@@ -16,7 +16,7 @@ from support.detectors import part, spotted, table, write_product
 from support.products import surface
 
 import mirage_ds
-from mirage_ds.detector import folder, model_file, training
+from mirage_ds.detector import folder, making, model_file
 from mirage_ds.detector.folder import open_listing, read_index
 from mirage_ds.detector.model import Model
 from mirage_ds.detector.session import open_session
@@ -30,13 +30,13 @@ def quick_fit(model, monkeypatch):
     fitted = Model.open(open_listing(model).files("disc"), "")
 
     def fit(job, *_):
-        marks = training.inherited((row.source_id for row in job.rows if row.good), job.earlier)
+        marks = making.inherited((row.source_id for row in job.rows if row.good), job.earlier)
         changes = {"key": job.key, "product": marks, "file": f"{job.category}.onnx"}
         tensors = fitted.tensors | {"seed": np.array(job.options["seed"])}
         report = fitted.report.model_copy(update=changes)
-        return replace(fitted, category=job.category, report=report, tensors=tensors)
+        return replace(fitted, category=job.category, report=report, tensors=tensors), []
 
-    monkeypatch.setattr(training, "_fit", fit)
+    monkeypatch.setattr(making, "fit", fit)
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ def test_joined_tiles_give_the_whole_picture_back(count, step):
     def corners(tiles):
         return tiles[..., ::PATCH, ::PATCH].permute(0, 2, 3, 1)
 
-    assert torch.equal(look(pixels, framing, corners).patches, corners(pixels)[0])
+    assert torch.equal(torch.cat(look(pixels, framing, corners)[1:], 2), corners(pixels)[0])
 
 
 def test_only_defects_that_shrinking_would_erase_bring_tiles():

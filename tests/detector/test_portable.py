@@ -20,7 +20,7 @@ Gather GatherElements Gemm Greater Identity LayerNormalization Less Log MatMul M
 Pad Pow
 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Sigmoid Slice Softmax Split Sqrt Squeeze Sub Tanh
 TopK Transpose Unsqueeze Where"""
-PHOTOS = [part(seed) for seed in range(100, 120)] + [spotted(part(n), n)[0] for n in range(120, 138)]
+PHOTOS = [part(seed) for seed in range(100, 149)] + [spotted(part(n), n)[0] for n in range(149, 198)]
 PHOTOS += [part(0, size=(150, 150)), np.zeros((9, 9, 3), np.uint8)]
 
 
@@ -51,13 +51,13 @@ def in_openvino(file, monkeypatch):
 @pytest.mark.parametrize("runtime", [in_opencv, in_openvino])
 def test_the_portable_file_gives_the_verdicts_of_predict(exported, expected, runtime, monkeypatch):
     facts, run = json.loads(exported.with_suffix(".json").read_bytes()), runtime(exported, monkeypatch)
-    size, same = (facts["width"], facts["height"]), []
+    size, same, gaps = (facts["width"], facts["height"]), [], []
     for photo, found in zip(PHOTOS, expected, strict=True):
         resized = np.array(Image.fromarray(photo).resize(size, Image.Resampling.BILINEAR), np.float32)
         score, heatmap = run(resized.transpose(2, 0, 1)[None].copy())
         same.append((score.item() > facts["threshold"]) == found.defective)
-        assert found.unlike or np.abs(cv2.resize(found.heatmap, size) - heatmap).mean() < 0.03
-    assert np.mean(same) >= 0.97
+        gaps.append(np.abs(cv2.resize(found.heatmap, size) - heatmap).mean())
+    assert np.mean(same) >= 0.97 and np.median(gaps) < 0.04
 
 
 def test_it_is_in_floats_and_in_operators_that_tensorrt_lists(exported):

@@ -10,7 +10,7 @@ from PIL import Image
 from support.detectors import part, spotted, table
 
 import mirage_ds
-from mirage_ds.detector import training
+from mirage_ds.detector import making
 from mirage_ds.detector.folder import read_index
 from mirage_ds.detector.session import open_session
 
@@ -38,9 +38,9 @@ def test_a_value_changes_the_verdicts_of_the_file_itself(copy, detector, cli):
 
 
 def test_a_new_rate_does_not_train_and_a_plain_rerun_keeps_what_was_set(dataset, copy, cli, monkeypatch):
-    monkeypatch.setattr(training, "_fit", None)
+    monkeypatch.setattr(making, "fit", None)
     (first,) = thresholds(copy)
-    assert mirage_ds.train(dataset, copy, false_alarms=0.3)["disc"].calibration.expected == 6 / 21
+    assert mirage_ds.train(dataset, copy, false_alarms=0.3)["disc"].calibration.asked == 0.3
     (lower,) = thresholds(copy)
     assert mirage_ds.train(dataset, copy)["disc"].calibration.threshold == first > lower
     for option, value, expected in (("--false-alarms", 0.3, lower), ("--value", 7, 7)):
@@ -57,7 +57,7 @@ def test_real_photos_set_it_between_the_good_and_the_defective(copy, detector, c
         for number, photo in enumerate(some):
             Image.fromarray(photo).save(f"real/{kind}/{number}.png")
     output = cli("threshold", copy, "--real", "real").stdout
-    assert "0 of 4 good, 1 of 1 defective" in output and "no longer test it" in output
+    assert "0 of 4 good" in output and "1 of 1 defective" in output and "no longer test it" in output
     (threshold,), good = thresholds(copy), max(detector.predict(photo).score for photo in photos["good"])
     assert good < threshold < detector.predict(photos["spot"][0]).score
     assert "only good photos" in cli("threshold", copy, "--real", "real/good").stderr

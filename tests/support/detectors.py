@@ -17,11 +17,12 @@ MODELS = ("facebook/dinov2-small",)
 
 def shrink(set_attribute):
     """12 x 12 patches and a short training."""
-    from mirage_ds.detector import framing
+    from mirage_ds.detector import fitting, framing
     from mirage_ds.detector.checks.surface import teaching
 
     set_attribute(framing, "PATCHES", 64)
     set_attribute(framing, "FEWEST_PATCHES", 144)
+    set_attribute(fitting, "NUDGED_TILES", 20)
     set_attribute(teaching, "STEPS", 20)
 
 

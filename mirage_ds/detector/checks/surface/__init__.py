@@ -6,7 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from mirage_ds.detector.checks.base import FOLDS, Check, Finding, Lesson, Origin, Seen, View
+from mirage_ds.detector.algebra import hottest
+from mirage_ds.detector.checks.base import FOLDS, Check, Finding, Lesson, Origin, Seen, View, Voice
 from mirage_ds.detector.checks.surface import teaching
 from mirage_ds.detector.checks.surface.bank import Bank
 from mirage_ds.detector.checks.surface.detail import Detail
@@ -24,14 +25,15 @@ single head would be noisier than the average, and would set the threshold too h
 """
 _TRUST = 1.5
 """Further weight on the surprise, in the trained model."""
-_PARDON = 7.0
-"""The most heat that the heads may take away. They cannot explain away a defect that is like no sample."""
-_TOP_POINTS = 32
-"""The score is the mean of the hottest points: half a patch's worth."""
+_TOP_POINTS = 8, 32
+"""A score is the mean of the hottest points: an eighth of a patch with the heads, and half without."""
+DEFECTS = Voice("defects", least_spread=2.0, held_back=False)
+SURFACE = Voice("surface", handicap=0.75, least_spread=0.1, held_back=False, share=0.1)
 
 
 class Surface(Check):
-    name = "surface"
+    """It gives the plain surprise as a score of its own, so the heads cannot explain any evidence away."""
+
     bank: Bank
     variation: Variation
     detail: Detail
@@ -41,7 +43,7 @@ class Surface(Check):
 
     @classmethod
     def fit(cls, lesson: Lesson) -> Self:
-        bank = Bank.fit([seen.view.patches for seen in lesson.good], lesson.rng, lesson.device)
+        bank = Bank.fit(lesson.harmless, lesson.rng, lesson.device)
         detail = Detail.fit([seen.view.pixels.to(lesson.device) for seen in lesson.good[:8]])
         check = cls(bank=bank, variation=Variation.fit(bank, lesson), detail=detail, heads=None, _maps={})
 
@@ -51,24 +53,25 @@ class Surface(Check):
             source = check._maps[seen.source].cut(seen.window) if seen.source else None
             check._maps[seen] = Maps(evidence, cells, seen.mask, source)
 
-        for photos in (lesson.good, lesson.samples):
+        for photos in (lesson.harmless, lesson.samples):
             one_thread_each(keep, photos)
         check.heads = _train(check._maps, lesson)
+        check.voices = (DEFECTS, SURFACE) if check.heads else (SURFACE,)
         return check
 
     def forward(self, view: View, origin: Origin | None = None) -> Finding:
         return self._weigh(*self._evidence(view, origin), origin)
 
-    def held_out(self, seen: Seen, device: str) -> float:
+    def held_out(self, seen: Seen, device: str) -> list[float]:
         if not (kept := self._maps.get(seen)):
             return super().held_out(seen, device)
         maps = (each.to(device).float()[None].permute(0, 3, 1, 2) for each in (kept.evidence, kept.cells))
-        return float(self._weigh(next(maps), next(maps), seen.origin).score)
+        return list(self._weigh(next(maps), next(maps), seen.origin).scores.tolist())
 
     def _evidence(self, view: View, origin: Origin | None) -> tuple[Tensor, Tensor]:
         """What the heads are told about each patch, its surprise first, and about each cell."""
         patches = view.patches.flatten(0, 1)
-        residuals, neighbours = self.bank(patches, origin.twins if origin else ())
+        residuals, neighbours = self.bank(patches, [origin.part] if origin else ())
         surprise, usual, whitened = self.variation(residuals, neighbours, origin)
         kinds = (patches - residuals - self.bank.mean) @ self.bank.to_kinds
         # Damped, since a head would otherwise learn the samples' look before it learns from distances.
@@ -77,13 +80,14 @@ class Surface(Check):
         return evidence, self.detail(view.pixels)
 
     def _weigh(self, evidence: Tensor, cells: Tensor, origin: Origin | None) -> Finding:
-        heat = enlarged((GAIN + _TRUST) * (evidence[:, :1] - OFFSET), POINTS)
-        if self.heads:
-            corrections = self.heads(evidence, cells)
-            if origin:
-                corrections = corrections[:, [origin.fold in unseen for unseen in UNSEEN]]
-            heat = heat + corrections.mean(1, keepdim=True).clamp(min=-_PARDON)
-        return Finding(heat.flatten().topk(_TOP_POINTS).values.mean(0, keepdim=True), heat)
+        plain = enlarged((GAIN + _TRUST) * (evidence[:, :1] - OFFSET), POINTS)
+        if not self.heads:
+            return Finding(hottest(plain, _TOP_POINTS[1]), plain)
+        corrections = self.heads(evidence, cells)
+        if origin:
+            corrections = corrections[:, [origin.fold in unseen for unseen in UNSEEN]]
+        heats = [plain + corrections.mean(1, keepdim=True), plain]
+        return Finding(torch.cat(list(map(hottest, heats, _TOP_POINTS))), torch.cat(heats, 1))
 
 
 def _train(maps: dict[Seen, Maps], lesson: Lesson) -> Heads | None:
@@ -91,7 +95,7 @@ def _train(maps: dict[Seen, Maps], lesson: Lesson) -> Heads | None:
     # A real defect has no good photo behind it, so it is no leak for the threshold.
     shares = [
         [[maps[it] for it in part if it.real or it.origin.fold not in unseen] for unseen in UNSEEN]
-        for part in (lesson.samples, lesson.good)
+        for part in (lesson.samples, lesson.harmless)
     ]
     if not all(map(all, shares)):
         return None

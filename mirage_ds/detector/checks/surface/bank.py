@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mirage_ds.detector.algebra import nearest_distances, principal_axes
-from mirage_ds.detector.checks.base import Fitted
+from mirage_ds.detector.checks.base import Fitted, Seen
 from mirage_ds.masks.backbones.inference import product
 
 SIZE = 16384
@@ -43,7 +43,7 @@ class Bank(Fitted):
     patches: Tensor
     """In random order, as float16."""
     owners: Tensor
-    """For each patch, the number of its photo."""
+    """For each patch, the `Origin.part` of its photo."""
     positions: Tensor
     """For each patch, its row and column in that photo."""
     mean: Tensor
@@ -53,8 +53,9 @@ class Bank(Fitted):
     index: Index
 
     @classmethod
-    def fit(cls, photos: Sequence[Tensor], rng: np.random.Generator, device: str) -> Self:
+    def fit(cls, good: Sequence[Seen], rng: np.random.Generator, device: str) -> Self:
         """From each good photo's patches. Rare ones are favoured, so a plain background takes little room."""
+        photos = [seen.view.patches for seen in good]
         rows, columns, _ = photos[0].shape
         drawn = [rng.permutation(rows * columns)[: _CANDIDATES // len(photos)] for _ in photos]
         patches = torch.cat([photo.flatten(0, 1)[own] for photo, own in zip(photos, drawn, strict=True)])
@@ -69,7 +70,7 @@ class Bank(Fitted):
         chosen = chosen[: len(chosen) - len(chosen) % (NEIGHBOURS * (64 if len(chosen) > 4096 else 1))]
         return cls(
             patches=patches[chosen].half(),
-            owners=chosen // len(drawn[0]),
+            owners=torch.tensor([seen.origin.part for seen in good])[chosen // len(drawn[0])],
             positions=torch.stack([places // columns, places % columns], 1)[chosen],
             mean=mean,
             to_keys=to_keys,
@@ -78,7 +79,7 @@ class Bank(Fitted):
         ).to(device)
 
     def forward(self, patches: Tensor, left_out: Sequence[int] = ()) -> tuple[Tensor, Tensor]:
-        """Each patch's residual, and the numbers of its neighbours. The photos `left_out` give none.
+        """Each patch's residual, and the numbers of its neighbours. The parts `left_out` give none.
 
         The residual is the patch less a blend of its neighbours, in which the nearer ones weigh more.
         """

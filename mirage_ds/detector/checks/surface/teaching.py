@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mirage_ds.detector.checks.surface.heads import CHANNELS, GAIN, OFFSET, Heads, enlarged
+from mirage_ds.detector.checks.surface.heads import CHANNELS, GAIN, OFFSET, SIGNED, Heads, enlarged
 from mirage_ds.detector.framing import CELLS, POINTS, Window, scaled
 
 STEPS = 400
 _CROP, _DEFECT_CROPS, _GOOD_CROPS = 8, 10, 6
 """The side of a crop in patches, and how many of each kind make a batch."""
-_RATE, _WARM_UP, _DROPOUT, _FADE = 8e-3, 15, 0.25, 0.5
+_RATE, _WARM_UP, _DROPOUT, _FADE = 8e-3, 15, 0.25, 0.75
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,9 @@ def train_head(
     # Drawing these for each step would take a fifth of its time.
     kept = rng.random((128, *side, CHANNELS - 2), np.float32) > _DROPOUT
     dropouts = torch.from_numpy(kept).to(device).permute(0, 3, 1, 2) / (1 - _DROPOUT)
+    # The residual's direction shows the painter's hand. Half of the crops must do with its size alone.
+    dropouts[::2, :SIGNED] = 0
+    dropouts[1::2, :SIGNED] *= 2
 
     def batch(crops: Sequence[Maps], part: str) -> Tensor:
         return torch.stack([getattr(crop, part) for crop in crops]).to(device).float().permute(0, 3, 1, 2)

@@ -1,12 +1,11 @@
 """How good patches differ from their neighbours in other photos: by lighting, pose and grain."""
 
-from collections.abc import Sequence
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from mirage_ds.detector.algebra import principal_axes
+from mirage_ds.detector.algebra import log_lengths, whitenings
 from mirage_ds.detector.checks.base import FOLDS, Fitted, Lesson, Origin
 from mirage_ds.detector.checks.surface.bank import Bank
 from mirage_ds.runtime import one_thread_each
@@ -20,33 +19,33 @@ class Variation(Fitted):
 
     whitening: Tensor
     """Scales a residual down along the directions in which good patches differ too."""
-    fold_whitenings: Tensor
+    _whitenings: Tensor
     level: Tensor
     spread: Tensor
     """The mean and the standard deviation of the logarithm of a good patch's whitened distance."""
     usual: Tensor
     """The surprise of each patch of the bank. Where the neighbours surprise too, surprise means little."""
-    fold_usuals: Tensor
+    _usuals: Tensor
 
     @classmethod
     def fit(cls, bank: Bank, lesson: Lesson) -> Self:
-        origins = [seen.origin for seen in lesson.good]
+        origins = {seen.origin.part: seen.origin for seen in lesson.good}
         # Where there are enough folds, one's photos are not even neighbours in what is fitted for it.
-        enough = len({origin.fold for origin in origins}) > 2
-        held = [[n for n, it in enumerate(origins) if enough and it.fold == fold] for fold in range(FOLDS)]
+        enough = len({origin.fold for origin in origins.values()}) > 2
+        held = [[n for n, it in origins.items() if enough and it.fold == fold] for fold in range(FOLDS)]
         drawn = []
-        for seen in lesson.good:
+        for seen in lesson.harmless:
             patches = seen.view.patches.flatten(0, 1)
-            chosen = lesson.rng.permutation(len(patches))[: _EXAMPLES * 4 // 3 // len(origins)]
+            chosen = lesson.rng.permutation(len(patches))[: _EXAMPLES * 4 // 3 // len(lesson.harmless)]
             drawn.append((patches[chosen].to(lesson.device).float(), seen.origin))
 
         def residuals_without(fold: int) -> Tensor:
-            return torch.cat([bank(it, own.twins + held[fold])[0] for it, own in drawn if own.fold != fold])
+            return torch.cat([bank(it, [own.part, *held[fold]])[0] for it, own in drawn if own.fold != fold])
 
-        whitenings = _whitenings(one_thread_each(residuals_without, range(FOLDS)))
+        fitted = whitenings(one_thread_each(residuals_without, range(FOLDS)))
 
         def distances(patches: Tensor, origin: Origin, without: list[int]) -> Tensor:
-            return _distances(bank(patches, origin.twins + without)[0] @ whitenings[origin.fold])
+            return log_lengths(bank(patches, [origin.part, *without])[0] @ fitted[origin.fold])
 
         def usual_without(fold: int) -> Tensor:
             usual = torch.empty_like(bank.index.halves)
@@ -59,12 +58,12 @@ class Variation(Fitted):
         level, spread = typical.mean(), typical.std().clamp(min=0.1)
         usuals = (torch.stack(one_thread_each(usual_without, range(FOLDS))) - level) / spread
         return cls(
-            whitening=whitenings[-1],
-            fold_whitenings=torch.stack(whitenings[:-1]),
+            whitening=fitted[-1],
+            _whitenings=torch.stack(fitted[:-1]),
             level=level,
             spread=spread,
             usual=usuals.mean(0),
-            fold_usuals=usuals,
+            _usuals=usuals,
         )
 
     def forward(self, residuals: Tensor, neighbours: Tensor, origin: Origin | None) -> list[Tensor]:
@@ -72,22 +71,7 @@ class Variation(Fitted):
 
         Surprise is the whitened distance, in standard deviations of the good patches.
         """
-        whitened = residuals @ (self.fold_whitenings[origin.fold] if origin else self.whitening)
-        usual = (self.fold_usuals[origin.fold] if origin else self.usual)[:, None]
-        surprise = (_distances(whitened)[:, None] - self.level) / self.spread
+        whitened = residuals @ (self._whitenings[origin.fold] if origin else self.whitening)
+        usual = (self._usuals[origin.fold] if origin else self.usual)[:, None]
+        surprise = (log_lengths(whitened)[:, None] - self.level) / self.spread
         return [surprise, torch.embedding(usual, neighbours).mean(1), whitened]
-
-
-def _distances(whitened: Tensor) -> Tensor:
-    return (whitened.square().sum(1) + 1).log()
-
-
-def _whitenings(residuals: Sequence[Tensor]) -> list[Tensor]:
-    """One for each set of residuals, then one for all. They share their axes, so a head reads any."""
-    fits = [principal_axes(each) for each in (*residuals, torch.cat(list(residuals)))]
-    shared = fits[-1][1]
-    # The faintest quarter of the axes is measured badly, and would only amplify noise.
-    return [
-        axes / spread.clamp(min=max(float(spread[len(spread) * 3 // 4]), 1e-6)).sqrt() @ axes.T @ shared
-        for spread, axes in fits
-    ]
