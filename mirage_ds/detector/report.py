@@ -71,7 +71,7 @@ class Report(Record):
         said = (
             f"{odd} odd photo(s) did not set the threshold. If they are good, expect {rate:.1%} false alarms."
         )
-        return said if odd else ""
+        return said if odd and found.set_by != "real photos" else ""
 
     @property
     def files(self) -> list[str]:

@@ -12,7 +12,7 @@ from mirage_ds.detector.framing import CELLS, PATCH
 
 _SHRINKAGE = 0.1
 _LEAST = 0.025
-"""A size varies by at least this share. Runtimes that compute in bfloat16 move it by about half of that."""
+"""A size varies by at least this share. With less, rounding to bfloat16 flags good photos."""
 _EXAMPLES = 12_000
 _BLUR = 0.25
 """Tones that differ by less than about this share are one."""

@@ -67,7 +67,7 @@ class Layout(Check):
         maps = torch.stack([_places(seen.view.on(lesson.device), projection) for seen in lesson.harmless])
         blend, left = Blend.fit(maps.flatten(1), torch.tensor([seen.origin.fold for seen in lesson.harmless]))
         good, left = maps[: len(lesson.good)], left.reshape(maps.shape)
-        (whitening,) = whitenings([left.flatten(0, 2)])[:1]
+        whitening = whitenings([left.flatten(0, 2)])[0]
         usual = _PARDON * log_lengths(left @ whitening).mean(0)
         # From 0 to 1: how little a place says about what lies there, as on textures and loose parts.
         loose = float(good.var(0).mean() / good.flatten(0, 2).var(0).mean().clamp(min=1e-9))
@@ -85,6 +85,5 @@ def _places(view: View, projection: Projection) -> Tensor:
     """Rows x columns x features. A place is pooled with its neighbours, so small shifts matter little."""
     planes = torch.cat([projection(view.parts).permute(2, 0, 1)[None], _COLOUR * hues(view)], 1)
     step = max(1, round(math.sqrt(math.prod(view.parts.shape[:2]) / _PLACES)))
-    return functional.avg_pool2d(planes, 2 * step + 1, step, step, count_include_pad=False)[0].permute(
-        1, 2, 0
-    )
+    pooled = functional.avg_pool2d(planes, 2 * step + 1, step, step, count_include_pad=False)
+    return pooled[0].permute(1, 2, 0)

@@ -28,7 +28,7 @@ _TRUST = 1.5
 _TOP_POINTS = 8, 32
 """A score is the mean of the hottest points: an eighth of a patch with the heads, and half without."""
 DEFECTS = Voice("defects", least_spread=2.0, held_back=False)
-SURFACE = Voice("surface", handicap=0.75, least_spread=0.1, held_back=False, share=0.1)
+SURFACE = Voice("surface", handicap=0.75, least_spread=0.1, held_back=False)
 
 
 class Surface(Check):
