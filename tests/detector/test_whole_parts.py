@@ -55,9 +55,10 @@ def test_a_wrong_part_is_flagged_where_it_is_or_should_be(inspector, fault):
 
 def test_loose_parts_are_counted(tmp_path):
     detector = trained(tmp_path, [bag(seed)[0] for seed in range(30)], 441, good_only=True)
-    assert flagged(detector, [bag(seed)[0] for seed in NEW]) <= 0.2
-    for fault in ("missing", "doubled"):
-        assert flagged(detector, [bag(seed, fault)[0] for seed in NEW]) >= 0.8
+    good = [detector.predict(bag(seed)[0]).checks["amounts"] for seed in NEW]
+    faults = [bag(seed, fault)[0] for seed in NEW for fault in ("missing", "doubled")]
+    assert max(good) < min(detector.threshold, *(detector.predict(it).checks["amounts"] for it in faults))
+    assert flagged(detector, faults) >= 0.8
 
 
 def test_a_nudge_or_a_tenth_of_the_light_is_harmless(inspector):
