@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from mirage_ds.detector.algebra import hottest, log_lengths, principal_axes, whitenings
 from mirage_ds.detector.checks.base import FOLDS, Check, Finding, Fitted, Lesson, Origin, View, Voice
-from mirage_ds.detector.checks.wholes import Projection, hues, some_parts
+from mirage_ds.detector.checks.wholes import Projection, hues, owners_of, some_parts
 
 _PLACES = 32 * 32
 """A tiled photo's patches are pooled to about this many."""
@@ -60,6 +60,9 @@ class Layout(Check):
     blend: Blend
     whitening: Tensor
     usual: Tensor
+    _forgiven: Tensor
+    """For each harmless photo, what `usual` is the mean of."""
+    _owners: Tensor
 
     @classmethod
     def fit(cls, lesson: Lesson) -> Self:
@@ -68,16 +71,25 @@ class Layout(Check):
         blend, left = Blend.fit(maps.flatten(1), torch.tensor([seen.origin.fold for seen in lesson.harmless]))
         good, left = maps[: len(lesson.good)], left.reshape(maps.shape)
         whitening = whitenings([left.flatten(0, 2)])[0]
-        usual = _PARDON * log_lengths(left @ whitening).mean(0)
+        forgiven = _PARDON * log_lengths(left @ whitening)
         # From 0 to 1: how little a place says about what lies there, as on textures and loose parts.
         loose = float(good.var(0).mean() / good.flatten(0, 2).var(0).mean().clamp(min=1e-9))
-        voices = (Voice("layout", handicap=0.5 + 2 * loose, least_spread=0.05, share=0.1),)
-        return cls(projection=projection, blend=blend, whitening=whitening, usual=usual, voices=voices)
+        voices = (Voice("layout", handicap=0.5 + 2 * loose, least_spread=0.15, share=0.1),)
+        return cls(
+            projection=projection,
+            blend=blend,
+            whitening=whitening,
+            usual=forgiven.mean(0),
+            voices=voices,
+            _forgiven=forgiven,
+            _owners=owners_of(lesson),
+        )
 
     def forward(self, view: View, origin: Origin | None = None) -> Finding:
         places = _places(view, self.projection)
         left = self.blend(places.reshape(1, -1), origin).reshape(places.shape)
-        heat = (log_lengths(left @ self.whitening) - self.usual)[None, None]
+        usual = self._forgiven[self._owners != origin.part].mean(0) if origin else self.usual
+        heat = (log_lengths(left @ self.whitening) - usual)[None, None]
         return Finding(hottest(heat, _TOP_PLACES), heat)
 
 
