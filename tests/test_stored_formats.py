@@ -22,29 +22,38 @@ from mirage_ds.work.workspace import Workspace
 from mirage_ds.workers.task import Model
 
 ARCHIVES = sorted((Path(__file__).parent / "stored").glob("format-*.zip"))
+COUNTS = {"format-1": (6, 10, 1, 8, 2), "format-2": (26, 30, 2, 28, 4)}
+"""Samples, all rows, accepted rows, attempts and decisions."""
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda file: file.stem)
 def stored(request, tmp_path, monkeypatch):
-    """Two categories of three: `cap` by the stand-in for Gemini, with a reject and reviews; `nut` painted."""
+    """`cap` is by the stand-in for Gemini, with a reject and reviews, and `nut` is painted.
+
+    Format 2 adds a real example with its grafts, a region, a removed type and a removed category.
+    """
     monkeypatch.chdir(tmp_path)
     with zipfile.ZipFile(request.param) as archive:
         archive.extractall("stored")
     return tmp_path / "stored"
 
 
-def test_the_dataset_loads_with_every_row(stored):
+@pytest.fixture
+def counts(request, stored):
+    return COUNTS[request.node.callspec.params["stored"].stem]
+
+
+def test_the_dataset_loads_with_every_row(stored, counts):
     from datasets import load_dataset
 
-    assert len(load_dataset(str(stored), split="train")) == 6
     loaded = mirage_ds.load(stored, with_normals=True)
-    assert len(loaded) == 10 and sum(loaded["reviewed"]) == 1
+    assert (len(load_dataset(str(stored), split="train")), len(loaded), sum(loaded["reviewed"])) == counts[:3]
     assert all(np.array(row["mask"]).any() == (row["defect_type"] != "good") for row in loaded)
 
 
-def test_the_work_folder_resumes_with_its_reviews_and_its_spending(stored):
+def test_the_work_folder_resumes_with_its_reviews_and_its_spending(stored, counts):
     before, spent = rows(stored), json.loads((stored / "mirage.json").read_bytes())["spent_usd"]
-    assert len(Workspace(stored).outcomes()) == 8 and len(Workspace(stored).decisions()) == 2
+    assert (len(Workspace(stored).outcomes()), len(Workspace(stored).decisions())) == counts[3:]
     for seal in stored.glob("work/written/*.seal"):
         seal.unlink()
     assert mirage_ds.build(out=stored).manifest.spent_usd == spent > 0
