@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from onnx import ModelProto
 from rich.progress import Progress
 
@@ -16,7 +17,7 @@ from mirage_ds.detector.checks.surface import DEFECTS
 from mirage_ds.detector.choosing import Choice
 from mirage_ds.detector.eye import eye_for
 from mirage_ds.detector.graphs import shipped_graph
-from mirage_ds.detector.harmless import nudged
+from mirage_ds.detector.harmless import nudged, strained
 from mirage_ds.detector.network import Network
 from mirage_ds.detector.rows import Entry, read_pictures
 from mirage_ds.detector.scale import Scale
@@ -27,7 +28,7 @@ from mirage_ds.sources.images import read_image, read_mask
 from mirage_ds.types import Mask, Pixels
 
 Result = TypeVar("Result")
-NUDGED_TILES = 64
+NUDGED_TILES, STRAINED_TILES = 64, 32
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Fitting:
         lesson = Lesson(
             self._category,
             [*good.values()],
-            self._nudged(good),
+            self._copies("nudges", [*good.values()], nudged, NUDGED_TILES),
+            self._copies("other looks", [*good.values()][::-1], strained, STRAINED_TILES) if samples else [],
             [*samples.values()],
             self._rng,
             device,
@@ -113,17 +115,18 @@ class Fitting:
             self._read("samples", [row for row in self._choice.samples if row.source_id not in barred], see)
         )
 
-    def _nudged(self, good: dict[Entry, Seen]) -> list[Seen]:
+    def _copies(
+        self, what: str, photos: Sequence[Seen], change: Callable[[Pixels, Generator], Pixels], tiles: int
+    ) -> list[Seen]:
         """Of each good photo in turn, and of a few photos several times."""
-        photos, count = list(good.values()), NUDGED_TILES // len(self._choice.framing.windows)
 
         def see(number: int) -> Seen:
             seen, rng = photos[number % len(photos)], np.random.default_rng([self._seed, number])
-            return Seen(self._eye.see(nudged(_photo(seen.view), rng)), seen.origin)
+            return Seen(self._eye.see(change(_photo(seen.view), rng)), seen.origin)
 
-        numbers = range(min(max(count, FOLDS), 4 * len(photos)))
+        numbers = range(min(max(tiles // len(self._choice.framing.windows), FOLDS), 4 * len(photos)))
         return list(
-            self._bars.track(in_parallel(see, numbers), len(numbers), description=f"{self._category}: nudges")
+            self._bars.track(in_parallel(see, numbers), len(numbers), description=f"{self._category}: {what}")
         )
 
     def _read(

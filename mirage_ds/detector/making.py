@@ -21,7 +21,7 @@ from mirage_ds.files import digest, safe_name
 from mirage_ds.runtime import without_collecting
 from mirage_ds.work.sheets import Tile, tile
 
-RECIPE = 4
+RECIPE = 5
 """Raise it when the same rows and options give another model, so that finished categories train again."""
 
 

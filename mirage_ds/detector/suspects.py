@@ -12,11 +12,8 @@ from mirage_ds.runtime import one_thread_each
 FEWEST_PARTS = 8
 """Among fewer, an odd one cannot be told from chance."""
 _WITNESSES, _PATCHES, _WIDTH, _TOP_PATCHES = 32, 16384, 96, 4
-_FAR_OUT, _LARGE = 3.0, 1.35
-"""A suspect is so many spreads above the median, and so many times as far from the others as is usual.
-
-The second spares the harmless outliers of a very uniform product.
-"""
+_LARGE = 1.25
+"""A suspect is also so many times as far from the others as is usual, which spares a very uniform product."""
 _MOST = 0.2
 """A larger share of odd photos is a variant of the product."""
 
@@ -45,8 +42,10 @@ def find_suspects(
 
     maps = one_thread_each(oddness, range(len(photos)))
     scores = np.array([float(hottest(each, _TOP_PATCHES)) for each in maps])
-    low, median, high = np.quantile(scores[leaders], [0.25, 0.5, 0.75])
-    fence = max(median + _FAR_OUT * (high - low) / 1.349, _LARGE * median)
+    fence = np.inf
+    for _ in range(3):  # Tukey's outer fence. Odd photos push it out, so it is drawn again without them.
+        low, median, high = np.quantile(scores[leaders][scores[leaders] <= fence], [0.25, 0.5, 0.75])
+        fence = max(high + 3 * (high - low), _LARGE * median)
     odd = [number for number in np.argsort(-scores).tolist() if scores[number] > fence]
     if len(set(parts[odd])) > _MOST * len(leaders):
         return {}

@@ -23,6 +23,7 @@ def shrink(set_attribute):
     set_attribute(framing, "PATCHES", 64)
     set_attribute(framing, "FEWEST_PATCHES", 144)
     set_attribute(fitting, "NUDGED_TILES", 20)
+    set_attribute(fitting, "STRAINED_TILES", 8)
     set_attribute(teaching, "STEPS", 20)
 
 

@@ -78,6 +78,8 @@ class Lesson:
     good: list[Seen]
     nudged: list[Seen]
     """Copies of good photos, a little moved and in other light, each with the origin of its photo."""
+    strained: list[Seen]
+    """Copies that are changed more, but free of defects. They only teach the heads."""
     samples: list[Seen]
     rng: np.random.Generator
     device: str

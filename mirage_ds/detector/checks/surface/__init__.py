@@ -53,7 +53,7 @@ class Surface(Check):
             source = check._maps[seen.source].cut(seen.window) if seen.source else None
             check._maps[seen] = Maps(evidence, cells, seen.mask, source)
 
-        for photos in (lesson.harmless, lesson.samples):
+        for photos in (lesson.harmless + lesson.strained, lesson.samples):
             one_thread_each(keep, photos)
         check.heads = _train(check._maps, lesson)
         check.voices = (DEFECTS, SURFACE) if check.heads else (SURFACE,)
@@ -95,7 +95,7 @@ def _train(maps: dict[Seen, Maps], lesson: Lesson) -> Heads | None:
     # A real defect has no good photo behind it, so it is no leak for the threshold.
     shares = [
         [[maps[it] for it in part if it.real or it.origin.fold not in unseen] for unseen in UNSEEN]
-        for part in (lesson.samples, lesson.harmless)
+        for part in (lesson.samples, lesson.harmless + lesson.strained)
     ]
     if not all(map(all, shares)):
         return None
