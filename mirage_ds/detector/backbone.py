@@ -6,19 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mirage_ds.masks.backbones.dino import PATCH, WIDTH, Dino, normalised
 from mirage_ds.masks.backbones.loading import loading
-from mirage_ds.masks.backbones.pretrained import DINO, pretrained
+from mirage_ds.masks.backbones.pretrained import DINO
 
 LAYERS = (4, 6, 8, 10, 12)
 """Their sum tells how a patch looks. The last alone tells what it is a part of."""
-WIDTH = 384
-_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
-
-def normalised(pixels: Tensor) -> Tensor:
-    """Pictures x 3 x height x width, from RGB levels to the scale of pretrained networks."""
-    mean, std = (255 * torch.tensor(each, device=pixels.device)[:, None, None] for each in (_MEAN, _STD))
-    return (pixels.float() - mean) / std
 
 
 class Backbone(nn.Module):
@@ -32,27 +25,20 @@ class Backbone(nn.Module):
     exact = "blocks.0.mlp"
 
     def __init__(self, grid: Sequence[int]) -> None:
-        from transformers import Dinov2Model
-
         super().__init__()
         with loading(DINO, "The detector", ""):
-            network = pretrained(Dinov2Model, DINO)
-        self.grid, self.size = list(grid), [length * network.config.patch_size for length in grid]
-        self.first, self.embed = network.embeddings.cls_token, network.embeddings.patch_embeddings
-        self.blocks, self.last = network.encoder.layer, network.layernorm
-        tokens = torch.empty(1, grid[0] * grid[1] + 1, WIDTH)
-        self.register_buffer("places", network.embeddings.interpolate_pos_encoding(tokens, *self.size).data)
-        self.eval().requires_grad_(False)
+            self.dino = Dino()
+        self.grid, self.size = list(grid), [length * PATCH for length in grid]
+        self.register_buffer("places", self.dino.places(grid))
 
     def forward(self, tiles: Tensor) -> Tensor:
-        patches = self.embed(functional.interpolate(normalised(tiles), self.size, mode="bilinear"))
-        tokens, layers = torch.cat([self.first.expand(len(tiles), -1, -1), patches], 1) + self.places, []
-        for number, block in enumerate(self.blocks, 1):
-            tokens = block(tokens)
-            if number in LAYERS:
-                layers.append(functional.layer_norm(tokens, [WIDTH], torch.ones_like(self.first[0, 0])))
+        found = self.dino.layers(
+            functional.interpolate(normalised(tiles), self.size, mode="bilinear"), self.places
+        )
+        ones = torch.ones_like(self.places[0, 0])
+        layers = [functional.layer_norm(found[number - 1], [WIDTH], ones) for number in LAYERS]
         both = [
             each / each.square().sum(2, keepdim=True).sqrt()
-            for each in (sum(layers[1:], layers[0]), self.last(tokens))
+            for each in (sum(layers[1:], layers[0]), self.dino.last(found[-1]))
         ]
         return torch.cat(both, 2)[:, 1:].unflatten(1, self.grid)

@@ -14,10 +14,11 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mirage_ds.detector.backbone import WIDTH, Backbone
+from mirage_ds.detector.backbone import Backbone
 from mirage_ds.detector.framing import PATCH, Framing
 from mirage_ds.detector.model_file import DETAILS, OUTPUTS, THRESHOLD
 from mirage_ds.detector.network import Network, look
+from mirage_ds.masks.backbones.dino import WIDTH
 
 _OPSET, _PORTABLE_OPSET = 20, 18
 _LARGEST = 2**22
@@ -83,11 +84,8 @@ def shipped_graph(network: Network, framing: Framing, backbone: onnx.ModelProto)
 
 
 def portable_graph(network: Network, framing: Framing, threshold: float) -> onnx.ModelProto:
-    from transformers.activations import GELUActivation
-
     backbone = Backbone(framing.tile)
-    for block in backbone.blocks:  # OpenCV crashes on the order in which the exporter spells this out.
-        block.mlp.activation_fn = GELUActivation(use_gelu_python=True)
+    backbone.dino.spell_out_gelu()
     module, photo = _Portable(network.float(), framing, backbone, threshold), torch.zeros(1, 3, *framing.size)
     return _finished(
         _exported(module, [photo], ["photo"], ["score", "heatmap"], opset_version=_PORTABLE_OPSET)

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from mirage_ds.detector.algebra import principal_axes
-from mirage_ds.detector.backbone import normalised
 from mirage_ds.detector.checks.base import Fitted
+from mirage_ds.masks.backbones.dino import normalised
 from mirage_ds.masks.backbones.inference import convolve
 
 DETAILS, _GRAIN = 16, 4
