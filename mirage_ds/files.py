@@ -84,3 +84,8 @@ def shipped(folder: str) -> Path:
     """`builders` or `cards`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def is_example(sample_id: str) -> bool:
+    """Whether it is the id of a real defect photo that was given as an example."""
+    return sample_id.split("-")[-2:-1] == ["real"]

@@ -30,10 +30,18 @@ class Design(Record):
     model_config = ConfigDict(allow_inf_nan=False)
 
     count: int = _option(500, "N", "Kept samples per category.", ge=1, le=MAX_COUNT)
+    buy: int | None = _option(
+        None,
+        "N",
+        "Have an image model make only N of them, and graft the rest from those.",
+        ge=1,
+        le=MAX_COUNT,
+    )
     editor: str = _option(
         "procedural",
         "E",
-        "procedural, gemini[:MODEL], openai[:MODEL], diffusers[:REPO], perlin, cutpaste or module:object.",
+        "procedural, gemini[:MODEL], openai[:MODEL], diffusers[:REPO], perlin[:FOLDER], cutpaste or "
+        "module:object.",
     )
     defects: Location | None = _option(None, "FILE", "A defect catalogue.")
     vlm: str | None = _option(
@@ -62,6 +70,9 @@ class Design(Record):
     min_area: float = _option(0.0, "F", "Smallest defect, as a fraction of the photo.", ge=0, le=1)
     max_area: float | None = _option(
         None, "F", "Largest defect, as a fraction of the photo. Default: half of what was edited.", gt=0, le=1
+    )
+    parts: bool = _option(
+        True, None, "Let the painter learn the product's parts, which downloads DINOv2. Default: on."
     )
     full_frame: bool = _option(False, None, "Publish the whole aligned edit, as the paper does.")
     seed: int = _option(0, "N", "Same inputs and seed, same plan and same procedural pixels.")

@@ -126,7 +126,7 @@ class Sample(Record):
     real: bool = False
     """Whether a real part had this defect."""
     donor_id: str = ""
-    """For a graft, the id of the real example whose defect it carries."""
+    """For a graft, the id of the real or bought sample whose defect it carries."""
     group_id: str = ""
     """Equal for rows that share pixels; empty means `source_id`. The dataset's writer sets it."""
     region_score: float | None = None

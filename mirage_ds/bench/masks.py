@@ -1,8 +1,9 @@
 """Score maskers on before/after pairs whose masks are known."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from mirage_ds.masks.masker import Masker
 from mirage_ds.masks.threshold import TOP, histogram, iou, to_mask
 from mirage_ds.sources.images import read_image, read_mask
 from mirage_ds.sources.pairs import PairFiles
-from mirage_ds.types import Heatmap, Pair, Pixels, Rejected
+from mirage_ds.types import Heatmap, Mask, Pair, Pixels, Rejected
 
 
 class PixelDifference:
@@ -40,7 +41,7 @@ class Score:
     unchanged: int
     unchanged_empty: int
     unaligned: int
-    seconds: float
+    seconds: float | None
 
 
 def check_references(rows: Sequence[PairFiles]) -> None:
@@ -56,18 +57,41 @@ def check_references(rows: Sequence[PairFiles]) -> None:
 
 def score_masker(rows: Sequence[PairFiles], masker: Masker, threshold: float) -> Score:
     """A pair that cannot be aligned counts as a wrong answer. Pixel difference is not aligned at all."""
+
+    def answer(row: PairFiles) -> tuple[Heatmap, Mask] | None:
+        heatmap = _heatmap(masker, read_image(row.source), read_image(row.edited), row.defect)
+        return None if heatmap is None else (heatmap, to_mask(heatmap, threshold))
+
+    return _score(rows, masker.name, answer)
+
+
+def score_folder(rows: Sequence[PairFiles], folder: Path) -> Score:
+    """Of another tool's masks, named `<id>.png`. One that is missing counts as a wrong answer."""
+    if not any((folder / f"{row.id}.png").is_file() for row in rows):
+        raise MirageError(f"{folder} has no mask of any pair. Name each after its id, as {rows[0].id}.png.")
+
+    def answer(row: PairFiles) -> tuple[Heatmap, Mask] | None:
+        if not (file := folder / f"{row.id}.png").is_file():
+            return None
+        mask = read_mask(file, read_image(row.source).shape)
+        return mask.astype(np.float32), mask
+
+    return replace(_score(rows, folder.resolve().name, answer), seconds=None)
+
+
+def _score(
+    rows: Sequence[PairFiles], name: str, answer: Callable[[PairFiles], tuple[Heatmap, Mask] | None]
+) -> Score:
     counts = np.zeros((2, TOP + 1), np.int64)
     ious, empties, missed, unaligned, seconds = [], [], 0, 0, 0.0
     for row in rows:
         assert row.mask is not None
-        source, edited, truth = read_image(row.source), read_image(row.edited), read_mask(row.mask)
-        start = time.perf_counter()
-        heatmap = _heatmap(masker, source, edited, row.defect)
+        truth, start = read_mask(row.mask), time.perf_counter()
+        given = answer(row)
         seconds += time.perf_counter() - start
-        unaligned += (failed := heatmap is None)
-        heatmap = np.zeros(truth.shape, np.float32) if heatmap is None else heatmap
+        unaligned += (failed := given is None)
+        heatmap, found = given or (np.zeros(truth.shape, np.float32), np.zeros_like(truth))
         counts += histogram(heatmap, truth)
-        found = to_mask(heatmap, threshold)
         if truth.any():
             ious.append(iou(found, truth))
             missed += not found.any()
@@ -76,7 +100,7 @@ def score_masker(rows: Sequence[PairFiles], masker: Masker, threshold: float) ->
     auroc, ap = ranking_scores(*counts[:, ::-1]) if counts.any(axis=1).all() else (None, None)
     mean = float(np.mean(ious)) if ious else None
     return Score(
-        masker.name,
+        name,
         mean,
         auroc,
         ap,

@@ -20,8 +20,14 @@ MASKERS = ("paper:facebook/dinov2-small,timm/resnet18.a1_in1k", "dinov2")
     "--masker",
     "specs",
     multiple=True,
-    default=MASKERS,
     help="Repeatable.  [default: the paper's fusion on DINOv2 and ResNet-18, and dinov2]",
+)
+@click.option(
+    "--masks",
+    "folders",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Score another tool's masks, named <id>.png, in place of the default maskers. Repeatable.",
 )
 @click.option(
     "--speed",
@@ -30,20 +36,24 @@ MASKERS = ("paper:facebook/dinov2-small,timm/resnet18.a1_in1k", "dinov2")
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 @device_option
-def command(table: Path, specs: tuple[str, ...], speed: bool, as_json: bool) -> None:
+def command(
+    table: Path, specs: tuple[str, ...], folders: tuple[Path, ...], speed: bool, as_json: bool
+) -> None:
     """Score maskers, beside plain pixel difference, on pairs with known masks.
 
     PAIRS_CSV has the columns id, source, edited and mask. An empty mask marks an unchanged pair.
     """
-    from mirage_ds.bench.masks import PixelDifference, check_references, score_masker
+    from mirage_ds.bench.masks import PixelDifference, check_references, score_folder, score_masker
     from mirage_ds.masks.registry import default_threshold, load_masker
     from mirage_ds.runtime import best_device
     from mirage_ds.sources.pairs import read_pairs
 
+    specs = specs or (() if folders else MASKERS)
     thresholds = [default_threshold(spec) for spec in specs]
     rows = read_pairs(table)
     check_references(rows)
-    device = best_device()
+    others = [score_folder(rows, folder) for folder in folders]
+    device = best_device() if specs or speed else "cpu"
     maskers = [load_masker(spec, device) for spec in specs]
     timings = []
     if speed:
@@ -51,7 +61,7 @@ def command(table: Path, specs: tuple[str, ...], speed: bool, as_json: bool) -> 
 
         timings = time_authors(*seeded_networks(), device) + time_maskers(maskers, device)
     scores = [score_masker(rows, PixelDifference(), PixelDifference.threshold)]
-    scores += [score_masker(rows, *each) for each in zip(maskers, thresholds, strict=True)]
+    scores += [score_masker(rows, *each) for each in zip(maskers, thresholds, strict=True)] + others
     if as_json:
         click.echo(json.dumps({"scores": [*map(asdict, scores)], "speed": [*map(asdict, timings)]}, indent=2))
     else:
@@ -66,7 +76,9 @@ def _show(scores: list["Score"], timings: list["Timing"]) -> None:
     for s in scores:
         rates = " | ".join("-" if rate is None else f"{rate:.3f}" for rate in (s.iou, s.auroc, s.ap))
         counts = f"{s.missed} of {s.defects} | {s.unchanged_empty} of {s.unchanged} | {s.unaligned}"
-        click.echo(f"| {s.masker} | {rates} | {counts} | {s.seconds:.2f} |")
+        click.echo(
+            f"| {s.masker} | {rates} | {counts} | {'-' if s.seconds is None else f'{s.seconds:.2f}'} |"
+        )
     if timings:
         click.echo("\n| One 900 px pair | Seconds | CPU seconds | Times as fast |\n" + "|---" * 4 + "|")
     for t in timings:

@@ -52,7 +52,9 @@ def summarise(built: "Built") -> None:
     show(built.manifest, Console())
     click.echo(f"Dataset: {built.out}")
     if (sheets := sheets_folder(built.out)).is_dir():
-        click.echo(f"Check which photos were taken, and what was taken for the product: {sheets}")
+        click.echo(
+            f"Check which photos were taken, and what was taken for the product and its parts: {sheets}"
+        )
     if built.url:
         click.echo(f"Published: {built.url}")
     if built.shortfall:

@@ -97,7 +97,7 @@ class Category(Record):
     real: int = 0
     """Samples whose defect is real."""
     grafts: int = 0
-    """Samples that carry a real example's defect on another photo."""
+    """Samples that carry a real or bought sample's defect on another photo."""
     scores: dict[str, Summary] = Field(default_factory=dict)
     """By column. A score that no sample has is absent."""
 

@@ -39,7 +39,7 @@ class Outcome:
     scores: dict[Entry, list[float]]
     """A photo's, then each check's: of the good photos that were used, and of the synthetic samples.
 
-    Grafts have none, since every head has seen their defects.
+    Grafts and their donors have none, since every head has seen their defects.
     """
     suspects: dict[Entry, tuple[Pixels, Mask]]
     """Worst first, each at the model's size and with its odd patches."""
@@ -80,7 +80,8 @@ class Fitting:
                 "calibrating", list(good), lambda _, photo, __: eye.see(photo, as_shipped=True)
             )
             good |= {row: Seen(view, good[row].origin) for row, view in again}
-        photos = good | {row: seen for row, seen in samples.items() if not (row.real or row.graft)}
+        shared = {name for row in samples if row.donor_id for name in (row.id, row.donor_id)}
+        photos = good | {row: seen for row, seen in samples.items() if not (row.real or row.id in shared)}
 
         def held_out(seen: Seen) -> list[float]:
             return [score for check in checks for score in check.held_out(seen, device)]

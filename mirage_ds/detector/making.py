@@ -86,10 +86,7 @@ def fit(job: Job, choice: Choice, device: str | None) -> tuple[Model, list[Tile]
         product=inherited((row.source_id for row in job.rows if row.good), job.earlier),
         versions=versions(),
     )
-    tiles = [
-        tile(photo, row.source_file, 320, np.ones(photo.shape[:2], bool), [odd])
-        for row, (photo, odd) in fitted.suspects.items()
-    ]
+    tiles = [tile(photo, row.source_file, 320, None, [odd]) for row, (photo, odd) in fitted.suspects.items()]
     return Model(job.category, category.making.bits, report, fitted.graph, fitted.tensors | tensors), tiles
 
 

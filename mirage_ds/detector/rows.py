@@ -25,7 +25,7 @@ class Entry:
     defect_type: str
     mask_area: float
     real: bool
-    graft: bool
+    donor_id: str
     place: tuple[Path, int, int]
     """The shard, the row group and the row in it."""
 
@@ -52,7 +52,7 @@ def list_rows(stored: Stored, category: str, filters: Mapping[str, Any]) -> list
 
 def _entry(row: dict[str, Any], place: tuple[Path, int, int]) -> Entry:
     same = {name: row[name] for name in ("id", "source_id", "source_file", "defect_type", "mask_area")}
-    return Entry(**same, real=bool(row.get("real")), graft=bool(row.get("donor_id")), place=place)
+    return Entry(**same, real=bool(row.get("real")), donor_id=row.get("donor_id") or "", place=place)
 
 
 def read_pictures(entries: Iterable[Entry], *columns: str) -> Iterator[tuple[Entry, list[bytes]]]:

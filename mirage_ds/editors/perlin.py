@@ -1,14 +1,19 @@
 """DRAEM's synthetic anomaly (Zavrtanik et al., 2021), which GLASS also uses: a texture under Perlin noise."""
 
 from functools import cache
+from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageEnhance, ImageOps
 
+from mirage_ds.arrays import resize, rgb
 from mirage_ds.editors.baseline import Baseline
 from mirage_ds.editors.product.pictures import resize_mask
+from mirage_ds.errors import MirageError
+from mirage_ds.files import digest
+from mirage_ds.sources.images import read_image
 from mirage_ds.types import Defect, Mask, Pixels
 
 _SIDE = 256
@@ -19,13 +24,34 @@ class Perlin(Baseline):
     name = "perlin"
     defects = (Defect(name="perlin", description="A foreign texture shows through patches of Perlin noise."),)
 
+    def __init__(self, folder: str = "") -> None:
+        """With a `folder` of textures, such as DTD, it takes its pictures from there."""
+        self._files: list[Path] = []
+        if folder:
+            root = Path(folder).expanduser().absolute()
+            files = (file for file in sorted(root.rglob("[!.]*")) if file.is_file())
+            self._files = [file for file in files if file.suffix.lower() in Image.registered_extensions()]
+            if not self._files:
+                raise MirageError(
+                    f"--editor perlin:{folder} needs a folder of pictures, and {root} has none."
+                )
+            # The name is published, and is part of each sample's id.
+            self.name = f"perlin:{digest([(it.name, it.stat().st_size) for it in self._files])[:8]}"
+            self.spec = f"perlin:{root}"
+
     def region(self, height: int, width: int, defect: Defect, rng: Generator) -> Mask:
         noise = perlin_noise(2 ** int(rng.integers(6)), 2 ** int(rng.integers(6)), rng)
         turn = cv2.getRotationMatrix2D((_SIDE / 2, _SIDE / 2), rng.uniform(-90, 90), 1)
         return resize_mask(cv2.warpAffine(noise, turn, (_SIDE, _SIDE)) > 0.5, (height, width))
 
     def fill(self, source: Pixels, mask: Mask, rng: Generator) -> Pixels:
-        picture = _random_texture(rng).convert("L" if source.ndim == 2 else "RGB")
+        if self._files:
+            picture = Image.fromarray(
+                rgb(resize(read_image(self._files[rng.integers(len(self._files))]), (_SIDE, _SIDE)))
+            )
+        else:
+            picture = _stand_in(rng)
+        picture = _augmented(picture, rng).convert("L" if source.ndim == 2 else "RGB")
         texture = cv2.resize(np.asarray(picture), mask.shape[::-1])
         beta = rng.uniform(0, 0.8)
         return cv2.addWeighted(source, beta, texture, 1 - beta, 0)[mask]
@@ -53,14 +79,18 @@ def _textures() -> tuple[Image.Image, ...]:
     return tuple(Image.fromarray(load()) for load in (data.brick, data.grass, data.gravel))
 
 
-def _random_texture(rng: Generator) -> Image.Image:
-    """A coloured crop of a CC0 texture stands in for DTD. Three of DRAEM's augmentations follow."""
+def _stand_in(rng: Generator) -> Image.Image:
+    """A coloured crop of a CC0 texture stands in for DTD."""
     whole = _textures()[rng.integers(3)]
     side = int(rng.integers(64, whole.width))
     left, top = rng.integers(whole.width - side, size=2).tolist()
     grey = whole.crop((left, top, left + side, top + side)).resize((_SIDE, _SIDE))
     dark, light = rng.integers([[0], [96]], [[160], [256]], (2, 3)).tolist()
-    picture = ImageOps.colorize(grey, tuple(dark), tuple(light))
+    return ImageOps.colorize(grey, tuple(dark), tuple(light))
+
+
+def _augmented(picture: Image.Image, rng: Generator) -> Image.Image:
+    """By three of DRAEM's augmentations."""
     augmentations = [
         lambda p: ImageEnhance.Contrast(p).enhance(rng.uniform(0.5, 2)),
         lambda p: ImageEnhance.Brightness(p).enhance(rng.uniform(0.7, 1.3)),

@@ -38,6 +38,8 @@ def load_editor(spec: str, options: Options) -> Editor | Painter:
     name, _, model = spec.partition(":")
     if spec in PAINTERS:
         return resolve_name(PAINTERS[spec])()
+    if name == "perlin":
+        return resolve_name(PAINTERS[name])(model)
     if name in SERVICES:
         return resolve_name(SERVICES[name])(model, options)
     if name in PAINTERS:

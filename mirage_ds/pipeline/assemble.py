@@ -80,6 +80,7 @@ def _making(category: CategoryBuild, outcomes: Sequence[Outcome], rejects: Count
     state, design = category.state, category.design
     settings = design.model_dump(include=_PUBLIC_SETTINGS if state.imported is None else {"full_frame"})
     settings |= {"graft_share": design.graft_share} if state.examples else {}
+    settings |= {"buy": design.buy} if design.buy else {}
     settings |= {"roi": state.roi is not None}
     settings |= {"clip_rule": design.clip_rule} if category.filters else {}
     settings |= {"threshold": category.threshold} if category.masker != EXACT else {}

@@ -19,10 +19,10 @@ from mirage_ds.pipeline.assemble import is_current, lineage, write
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.pipeline.guard import check_plan, mend
 from mirage_ds.pipeline.photos import refuse_doubted
-from mirage_ds.pipeline.placing import show_product
+from mirage_ds.pipeline.placing import show_parts, show_product
 from mirage_ds.pipeline.preflight import Preflight, space_needed, without_reply
 from mirage_ds.pipeline.prepare import Preparation
-from mirage_ds.pipeline.progress import attempts
+from mirage_ds.pipeline.progress import derived
 from mirage_ds.pipeline.rounds import Rounds
 from mirage_ds.settings import Settings
 from mirage_ds.sources.discover import UnclearSource, absolute, category_name, find_photos
@@ -124,6 +124,9 @@ def _produce(
     # A work folder that was deleted takes its ledger along, but not the spending.
     ledger.record({"earlier": earlier.spent_usd} if not ledger.spent else {})
     cause = rounds.run(remember)
+    for category in due:
+        if category.editor:
+            show_parts(category)
     failed = cause is not None and not isinstance(cause, CapReached | NotApproved)
     # A run that was cut short must not wipe out what an earlier one finished.
     fit = [each for each in due if not each.stalled or _kept(each) >= _floor(each, earlier, failed)]
@@ -177,7 +180,7 @@ def _check_push(
 
 
 def _dry_run(categories: Sequence[CategoryBuild], preflight: Preflight, ledger: Ledger) -> Quote:
-    pending = [(category, attempt) for category in categories for attempt in attempts(category)[1]]
+    pending = [(category, attempt) for category in categories for attempt in derived(category).pending]
     unanswered = without_reply(pending, categories[0].client)
     space_needed(pending, unanswered)
     quote = preflight.quote(unanswered)
@@ -185,9 +188,11 @@ def _dry_run(categories: Sequence[CategoryBuild], preflight: Preflight, ledger: 
         defects = (
             f"{len(category.state.defects)} defects" if category.state.defects else "defects to be proposed"
         )
+        count, buy = category.design.count, category.design.buy
         click.echo(
-            f"{category.name}: {category.design.count} images ({_kept(category)} done) from "
+            f"{category.name}: {count} images ({_kept(category)} done) from "
             f"{len(category.state.photos)} photos, {defects}, by {category.state.editor}"
+            + (f": {buy} of them, and grafts of those" if buy and buy < count else "")
         )
     click.echo(f"{preflight.describe(quote)}\nSpent so far: ${ledger.spent:.2f}.")
     return quote

@@ -12,14 +12,16 @@ from mirage_ds.dataset.manifest import Manifest
 from mirage_ds.editors.framing import Frame
 from mirage_ds.editors.painter import Painter
 from mirage_ds.editors.registry import loads_code, place_of
-from mirage_ds.files import digest
+from mirage_ds.files import digest, is_example
 from mirage_ds.filters.clip import ClipFilter
 from mirage_ds.filters.filter import Filter
 from mirage_ds.filters.registry import FILTERS
 from mirage_ds.masks.registry import default_threshold
-from mirage_ds.pipeline.plan import Series, Slot, number_in
+from mirage_ds.pipeline.deriving import Past
+from mirage_ds.pipeline.plan import Plan, number_in
 from mirage_ds.providers.service import Editor
 from mirage_ds.types import Defect, Place
+from mirage_ds.work.results import load_result
 from mirage_ds.work.sites import Site
 from mirage_ds.work.state import Attempt, CategoryState, Example, Photo
 from mirage_ds.work.workspace import Decision, Workspace
@@ -84,8 +86,6 @@ class CategoryBuild:
         """By attempt: the files of the edits that this run imports, which are yet to be aligned."""
         self.beyond_repair: set[str] = set()
         """Reviewed attempts whose pictures are lost."""
-        self.trimmed: set[str] = set()
-        """The samples that a lower --count leaves out."""
         self.requests: dict[str, tuple[str, Frame]] = {}
         """By attempt: the key of its request and the part of the photo that it shows, once known."""
         self.unanswered: set[str] = set()
@@ -94,7 +94,8 @@ class CategoryBuild:
         """Attempts that this run cannot finish. They hold their place, so that nothing replaces them."""
         self.verdicts: dict[str, bool] = {}
         """Whether each finished attempt counts towards --count."""
-        self._series: dict[int, Series] = {}
+        self.labels: dict[str, tuple[str, str]] = {}
+        """The image and the mask of each finished attempt that has them."""
 
     @cached_property
     def studied(self) -> tuple[str, ...]:
@@ -105,21 +106,6 @@ class CategoryBuild:
     @property
     def own_code(self) -> bool:
         return loads_code(self.design.editor)
-
-    @property
-    def kinds(self) -> list[tuple[Defect, str]]:
-        """What attempts are made at, each with its donor: the examples' defects, then the catalogue's."""
-        examples = self.state.examples
-        grafts = [(Defect(name=name, description=""), each.id) for each in examples for name in each.marks]
-        return [*grafts, *((defect, "") for defect in self.state.defects)]
-
-    def shares(self, *, grafts: bool) -> list[float]:
-        """By the position in `kinds`: the weights among the grafts, or among the editor's samples."""
-        donors = set(self.state.donors.values()) if grafts else {""}
-        return [
-            defect.share or 1 if donor in donors and defect.name not in self.state.removed_defects else 0
-            for defect, donor in self.kinds
-        ]
 
     def areas(self, defect: Defect) -> tuple[float, float | None]:
         """The least and the most of a photo that a defect of this name may cover."""
@@ -139,6 +125,8 @@ class CategoryBuild:
         if attempt.real:
             return self.example(attempt.id).mask
         region, areas = self.state.regions.get(attempt.defect.name), self.areas(attempt.defect)
+        if attempt.donor in self.labels and not is_example(attempt.donor):
+            return digest(region and region.model_dump(), areas, self.labels[attempt.donor])[:16]
         if not region and areas == (self.design.min_area, self.design.max_area):
             return ""
         return digest(region and region.model_dump(), areas)[:16]
@@ -150,25 +138,34 @@ class CategoryBuild:
         return sorted(file for name, file in self.written.photos.items() if name not in present)
 
     @cached_property
-    def slots(self) -> dict[str, Slot]:
-        """By id: the attempts that earlier runs planned, as far as the present inputs still give them."""
-        kinds = [k for grafts in (True, False) for k, share in enumerate(self.shares(grafts=grafts)) if share]
-        return {each.id: (k, index) for k in kinds for index, each in enumerate(self._of(k).planned())}
+    def plan(self) -> Plan:
+        hints: dict[str, dict[int, str]] = {}
+        if not (self.written.state or self.state.paints):  # The shards tell what they can of a lost plan.
+            for each in self.written.members.values():
+                if not (each.real or each.donor_id):
+                    hints.setdefault(each.defect_type, {})[number_in(each.id)] = each.source_id
+        return Plan(self.state, hints)
 
     @cached_property
     def known(self) -> dict[str, Attempt]:
-        """By id: the attempts in `given` and in `slots`."""
-        return {each.id: each for each in (*self.given, *map(self.attempt, self.slots.values()))}
-
-    @property
-    def given(self) -> list[Attempt]:
-        """The imported and the real samples, which no count limits."""
-        given = [*(self.state.imported or ()), *(example.attempt for example in self.state.examples)]
-        return [each for each in given if each.defect.name not in self.state.removed_defects]
+        """By id: the attempts of earlier builds, as far as the present inputs still give them."""
+        return self.plan.known()
 
     @cached_property
-    def waiting(self) -> set[str]:
-        return self.written.waiting(self.decisions)
+    def past(self) -> Past:
+        written, last = self.written, self.written.state
+        back = set(last.removed_defects if last else ()) - set(self.state.removed_defects)
+        returning = {name for name, attempt in self.known.items() if attempt.defect.name in back}
+        sure = {*written.members, *(name for name, decision in self.decisions.items() if decision.keeps)}
+        # A reject whose result is lost is not worth a request.
+        others = ({*written.outcomes, *self.decisions, *returning} - sure) & self.known.keys()
+        return Past(
+            members={*written.members, *written.waiting(self.decisions), *returning},
+            tried=sure | {name for name in others if load_result(self.workspace, name)},
+            decisions=self.decisions,
+            remixed=bool(self.extends and last and _mix(last) != _mix(self.state)),
+            lowered=written.count is not None and self.design.count < written.count,
+        )
 
     @property
     def threshold(self) -> float:
@@ -213,23 +210,10 @@ class CategoryBuild:
     def example(self, name: str) -> Example:
         return next(each for each in self.state.examples if each.id == name)
 
-    def attempt(self, slot: Slot) -> Attempt:
-        return self._of(slot[0])[slot[1]]
-
-    def _of(self, kind: int) -> Series:
-        if kind not in self._series:
-            defect, donor = self.kinds[kind]
-            lost = not (self.written.state or self.state.paints or donor)
-            members = (
-                [each for each in self.written.members.values() if not (each.real or each.donor_id)]
-                if lost
-                else []
-            )
-            hints = {
-                number_in(each.id): each.source_id for each in members if each.defect_type == defect.name
-            }
-            self._series[kind] = Series(self.state, defect, donor, hints)
-        return self._series[kind]
+    def replan(self) -> None:
+        """Call it when the category has got its defects."""
+        for name in ("plan", "known", "past"):
+            vars(self).pop(name, None)
 
     def decide(self, sample_id: str, decision: Decision) -> None:
         self.workspace.decide(sample_id, decision)
@@ -237,6 +221,13 @@ class CategoryBuild:
 
     def decision(self, sample_id: str) -> Decision:
         return self.decisions.get(sample_id, _UNDECIDED)
+
+
+def _mix(state: CategoryState) -> object:
+    """What decides how many samples each defect gets."""
+    defects = [(each.name, each.share, each.min_area, each.max_area) for each in state.defects]
+    options = state.design.graft_share, state.design.buy
+    return defects, options, state.donors, state.regions, state.removed_defects
 
 
 Item = tuple[CategoryBuild, Attempt]

@@ -8,8 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 from mirage_ds.console import console
 from mirage_ds.errors import MirageError
+from mirage_ds.files import is_example
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.pipeline.editing import edit_step, request_of
+from mirage_ds.pipeline.progress import derived
 from mirage_ds.text import some
 from mirage_ds.types import CORRECTED, Place, Reason
 from mirage_ds.work.repair import repair
@@ -85,10 +87,11 @@ def check_rows(category: CategoryBuild, outcomes: Sequence[Outcome], kept: Colle
     if category.discard:
         return
     by_id, causes = {outcome.sample.id: outcome for outcome in outcomes}, {}
+    trimmed = derived(category).trimmed
     for name, member in _protected(category).items():
-        if name in kept or (name in category.trimmed and "count" not in category.in_passing):
+        if name in kept or (name in trimmed and "count" not in category.in_passing):
             continue
-        if name in category.trimmed:
+        if name in trimmed:
             causes[name] = "--count would go back to a lower value: name the count that you want"
         elif name not in by_id:
             causes[name] = _obstacle(category, member) or _DAMAGED
@@ -161,7 +164,7 @@ def _obstacle(category: CategoryBuild, member: Member) -> str | None:
         return _DAMAGED if state.imported is None else "their files in work/ are damaged: import them again"
     if state.imported is not None:
         return "they are not among the files of this import"
-    if member.real or member.donor_id:
+    if member.real or is_example(member.donor_id):
         return "the --examples have changed: put them back"
     if member.source_id not in {photo.id for photo in state.photos}:
         return f"SOURCE no longer gives the photos {some(category.lost_photos, 10)}: put them back"

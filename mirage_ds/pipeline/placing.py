@@ -9,9 +9,10 @@ import numpy as np
 from mirage_ds.editors.grafts import Grafter
 from mirage_ds.editors.painter import Brush, Limits, Painter
 from mirage_ds.errors import MirageError
+from mirage_ds.files import is_example
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.runtime import shared, threads_for
-from mirage_ds.types import Mask, Reason, Rejected
+from mirage_ds.types import Defect, Mask, Reason, Rejected
 from mirage_ds.work.sheets import Tile, draw_sheet, spread, tile
 from mirage_ds.work.sites import Album, allowed, has_room, photo_of, product_in
 from mirage_ds.work.state import Attempt, Photo
@@ -30,18 +31,26 @@ def product_of(category: CategoryBuild, picture: str) -> Mask:
     return product_in(category.workspace, category.studied, picture)
 
 
-@shared(256)
 def grafter_of(category: CategoryBuild, donor: str, defect: str) -> Grafter:
-    workspace, example = category.workspace, category.example(donor)
-    photo, mask = photo_of(workspace, example.image), workspace.mask(example.marks[defect])
-    return Grafter(photo, mask, product_of(category, example.image))
+    if is_example(donor):
+        example = category.example(donor)
+        return _grafter(category, example.image, example.marks[defect])
+    if donor in category.labels:
+        return _grafter(category, *category.labels[donor])
+    raise Rejected(Reason.NO_PLACE, "its donor is gone")
+
+
+@shared(256)
+def _grafter(category: CategoryBuild, image: str, mask: str) -> Grafter:
+    workspace = category.workspace
+    return Grafter(photo_of(workspace, image), workspace.mask(mask), product_of(category, image))
 
 
 @shared(4)
 def _favoured(category: CategoryBuild, picture: str) -> Mask | None:
     source, product = photo_of(category.workspace, picture), product_of(category, picture)
-    guides = spread([(defect, donor) for defect, donor in category.kinds if donor], GUIDING_EXAMPLES)
-    places = (grafter_of(category, donor, defect.name).place_in(source, product) for defect, donor in guides)
+    guides = spread([(it.id, name) for it in category.state.examples for name in it.marks], GUIDING_EXAMPLES)
+    places = (grafter_of(category, *guide).place_in(source, product) for guide in guides)
     found = [place for place in places if place is not None]
     return reduce(np.logical_or, found) if found else None
 
@@ -52,6 +61,14 @@ def lost_region(category: CategoryBuild, attempt: Attempt) -> Rejected | None:
     if site.is_free or has_room(category.workspace, site):
         return None
     return Rejected(Reason.NO_PLACE, "its region cannot be found in the photo, or lies outside --roi")
+
+
+def without_parts(category: CategoryBuild, defect: Defect) -> Rejected | None:
+    """The verdict on a defect that the painter could paint only with the model that --no-parts rules out."""
+    needs_parts = getattr(category.editor, "needs_parts", None)
+    if category.design.parts or not (needs_parts and needs_parts(defect)):
+        return None
+    return Rejected(Reason.NO_PLACE, "--no-parts leaves out the defects of whole parts")
 
 
 def limits_of(category: CategoryBuild, attempt: Attempt) -> Limits:
@@ -80,14 +97,21 @@ def show_product(category: CategoryBuild) -> None:
     workspace, photos = category.workspace, category.state.photos
 
     def shown(photo: Photo) -> Tile:
+        pixels = photo_of(workspace, photo.picture)
         regions = (allowed(workspace, category.site(photo, name)) for name in (*category.state.regions, ""))
         outlines = [region for region in regions if region is not None]
-        return tile(
-            photo_of(workspace, photo.picture), photo.file, 256, product_of(category, photo.picture), outlines
-        )
+        return tile(pixels, photo.file, 256, product_of(category, photo.picture), outlines)
 
     pixels = photos[0].shape[0] * photos[0].shape[1]
     few = spread(photos, max(3, min(SHOWN, 24_000_000 // pixels)))
     title = f"{category.name}: the product in green, and any regions in other colours"
     with ThreadPoolExecutor(threads_for(pixels)) as pool:
         draw_sheet(workspace.sheet(category.name, "product"), title, list(pool.map(shown, few)))
+
+
+def show_parts(category: CategoryBuild) -> None:
+    """Leave a picture of the parts, if the painter has had to learn them, and has found some."""
+    parts = getattr(brush_of(category), "parts", None) if category.state.paints else None
+    if parts and (found := parts()):
+        tiles = [tile(photo, f"{len(each)} parts", 256, None, each) for photo, each in found]
+        draw_sheet(category.workspace.sheet(category.name, "parts"), f"{category.name}: its parts", tiles)

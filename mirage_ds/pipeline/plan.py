@@ -1,23 +1,18 @@
-"""Which attempts a category makes, and how many of each defect."""
+"""The attempts that a category can make: an endless series for each defect and each donor."""
 
-import heapq
-import itertools
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import filterfalse, islice, repeat
+from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
 from mirage_ds.editors.prompts import DEFAULT_PROMPT, render_prompt
 from mirage_ds.files import digest, id_prefix
 from mirage_ds.types import Defect
-from mirage_ds.work.state import Attempt, CategoryState
+from mirage_ds.work.state import Attempt, CategoryState, Photo
 
-ATTEMPTS_PER_SAMPLE = 2
-Slot = tuple[int, int]
-"""A defect's position in the catalogue, and the number of an attempt at it."""
+_FAMILIES = 10
+"""A bought defect is grafted only within its photo's family, so that a split has groups to choose from."""
 
 
 def seeded(*parts: object) -> np.random.Generator:
@@ -34,72 +29,26 @@ def number_in(sample_id: str) -> int:
     return int(sample_id.split("-")[-2])
 
 
-@dataclass(frozen=True)
-class Deal:
-    tried: list[Slot]
-    pending: list[Slot]
-    """Attempts of the last round that have no verdict yet. Empty once the category is finished."""
-
-
-def deal(
-    count: int, shares: Sequence[float], passed: Callable[[Slot], bool | None], held: Collection[Slot] = ()
-) -> Deal:
-    """Go on from the `held` attempts, round by round, as far as `passed` knows the verdicts.
-
-    Each round asks for the missing samples from the defects that are furthest below their `shares`. Since a
-    round depends only on the verdicts before it, the order in which replies arrive does not matter.
-    """
-    kinds = range(len(shares))
-    made, kept = [0] * len(shares), [0] * len(shares)
-    untried = [filterfalse(held.__contains__, zip(repeat(kind), itertools.count())) for kind in kinds]
-    tried: list[Slot] = []
-    slots = sorted(held)
-    while True:
-        verdicts = [passed(slot) for slot in slots]
-        tried += slots
-        if None in verdicts:
-            return Deal(
-                tried, [slot for slot, verdict in zip(slots, verdicts, strict=True) if verdict is None]
-            )
-        for (kind, _), verdict in zip(slots, verdicts, strict=True):
-            made[kind] += 1
-            kept[kind] += bool(verdict)
-        # A defect that nearly always fails passes its share on, instead of using up the replacements.
-        hopeful = [k for k in kinds if shares[k] and made[k] - kept[k] < 5 + 10 * kept[k]]
-        need = min(count - sum(kept), ATTEMPTS_PER_SAMPLE * count - len(tried))
-        if need <= 0 or not hopeful:
-            return Deal(tried, [])
-        claims = (zip(map(partial(_turn, shares[k]), itertools.count(kept[k])), repeat(k)) for k in hopeful)
-        slots = [next(untried[kind]) for _, kind in islice(heapq.merge(*claims), need)]
-
-
-def _turn(share: float, kept: int) -> float:
-    """When a defect that has `kept` samples is due its next: the lowest goes first."""
-    return (kept + 0.5) / share
-
-
-def in_dealt_order(slots: Iterable[Slot], shares: Sequence[float], ahead: Iterable[Slot] = ()) -> list[Slot]:
-    """So that any first few are spread by the shares, counting the slots that are `ahead` of them."""
-    kept, turns = Counter(kind for kind, _ in ahead), {}
-    for kind, number in sorted(slots):
-        turns[kind, number] = _turn(shares[kind], kept[kind]), kind
-        kept[kind] += 1
-    return sorted(turns, key=turns.__getitem__)
-
-
 class Series:
     """The endless attempts at one defect. Choosing a new photo records it in the category's plan."""
 
     def __init__(
-        self, state: CategoryState, defect: Defect, donor: str = "", hints: Mapping[int, str] = {}
+        self,
+        state: CategoryState,
+        defect: Defect,
+        photos: list[Photo],
+        donor: tuple[str, ...] = (),
+        hints: Mapping[int, str] = {},
     ) -> None:
-        """With a `donor` they are grafts. `hints` has what is known of a lost plan: photos by number."""
-        self._state, self._defect, self._hints = state, defect, hints
+        """They are grafts if `donor` has a sample's id, and then whatever else their ids depend on.
+
+        `hints` has what is known of a lost plan: photos by number.
+        """
+        self.defect, self.donor = defect, donor[0] if donor else ""
+        self._state, self._identity, self._hints = state, donor, hints
         self._last_hint = max(hints, default=-1)
-        self._donor = next((example for example in state.examples if example.id == donor), None)
-        photos = (photo for photo in state.photos if not donor or state.donors.get(photo.id) == donor)
         self._photos = {photo.id: photo for photo in sorted(photos, key=lambda photo: photo.id)}
-        self._planned = state.plan.setdefault(f"{state.design.seed}{donor and f' {donor}'}/{defect.name}", [])
+        self._planned = state.plan.setdefault(_key(state, defect, self.donor), [])
         self._attempts: list[Attempt] = []
         self._seen: Counter[tuple[str, str]] = Counter()
         self._next = 0
@@ -128,17 +77,15 @@ class Series:
         """Every photo comes up once before any comes up again."""
         cycle, position = divmod(number, len(self._photos))
         if self._cycle[0] != cycle:
-            rng = seeded(self._state.design.seed, self._state.name, self._defect.name, "photos", cycle)
+            rng = seeded(self._state.design.seed, self._state.name, self.defect.name, "photos", cycle)
             self._cycle = (cycle, rng.permutation(list(self._photos)).tolist())
         return self._cycle[1][position]
 
     def _attempt(self, number: int) -> Attempt:
-        state, defect, design = self._state, self._defect, self._state.design
+        state, defect, design = self._state, self.defect, self._state.design
         photo = self._photos[self._planned[number]]
-        identity: list[object] = [state.editor, design.seed, photo.id]
-        if self._donor:
-            identity = [self._donor.id, self._donor.marks[defect.name], design.seed, photo.id]
-        if state.paints or self._donor:
+        identity: list[object] = [*(self._identity or [state.editor]), design.seed, photo.id]
+        if state.paints or self.donor:
             prompt = defect.name
             identity += [defect.keywords, state.roi, design.min_area, design.max_area]
         else:
@@ -148,11 +95,62 @@ class Series:
         earlier = self._seen[photo.id, prompt]
         self._seen[photo.id, prompt] += 1
         name = sample_id(state.name, defect.name, number, *identity)
-        return Attempt(
-            id=name,
-            defect=defect,
-            photo=photo,
-            prompt=prompt,
-            repeat=earlier,
-            donor=self._donor.id if self._donor else "",
+        return Attempt(id=name, defect=defect, photo=photo, prompt=prompt, repeat=earlier, donor=self.donor)
+
+
+class Plan:
+    """A category's series, less those of removed defects."""
+
+    def __init__(self, state: CategoryState, hints: Mapping[str, Mapping[int, str]] = {}) -> None:
+        """`hints` is by defect."""
+        self._state, self._grafts = state, dict[str, Series]()
+        removed, given = (
+            state.removed_defects,
+            [*(state.imported or ()), *(it.attempt for it in state.examples)],
         )
+        self.given = [each for each in given if each.defect.name not in removed]
+        """The imported and the real samples, which no count limits."""
+        self.examples = [
+            Series(state, Defect(name=name, description=""), photos, (example.id, mark))
+            for example in state.examples
+            if (photos := [photo for photo in state.photos if state.donors.get(photo.id) == example.id])
+            for name, mark in example.marks.items()
+            if name not in removed
+        ]
+        """Grafts of the real defects."""
+        self.own = [
+            Series(state, defect, state.photos, hints=hints.get(defect.name, {}))
+            for defect in state.defects
+            if defect.name not in removed
+        ]
+        """The editor's."""
+
+    def grafts_of(self, bought: Attempt) -> Series:
+        if bought.id not in self._grafts:
+            photos = self._families[self._family(bought.photo)]
+            self._grafts[bought.id] = Series(self._state, bought.defect, photos, (bought.id,))
+        return self._grafts[bought.id]
+
+    def donors(self) -> list[Attempt]:
+        """The editor's attempts that have had grafts."""
+        planned = (attempt for series in self.own for attempt in series.planned())
+        return [each for each in planned if self._state.plan.get(_key(self._state, each.defect, each.id))]
+
+    def known(self) -> dict[str, Attempt]:
+        """By id: all that is given or has been planned, as far as the present inputs still give it."""
+        series = (*self.examples, *self.own, *map(self.grafts_of, self.donors()))
+        return {each.id: each for each in (*self.given, *(it for each in series for it in each.planned()))}
+
+    def _family(self, photo: Photo) -> str:
+        return self._state.donors.get(photo.id) or str(int(digest(photo.id)[:8], 16) % _FAMILIES)
+
+    @cached_property
+    def _families(self) -> dict[str, list[Photo]]:
+        families: dict[str, list[Photo]] = {}
+        for photo in self._state.photos:
+            families.setdefault(self._family(photo), []).append(photo)
+        return families
+
+
+def _key(state: CategoryState, defect: Defect, donor: str) -> str:
+    return f"{state.design.seed}{donor and f' {donor}'}/{defect.name}"

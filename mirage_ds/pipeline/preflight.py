@@ -18,9 +18,8 @@ from mirage_ds.editors.framing import needs_window
 from mirage_ds.pipeline import propose
 from mirage_ds.pipeline.category import CategoryBuild, Item, largest_photo
 from mirage_ds.pipeline.editing import request_of
-from mirage_ds.pipeline.plan import ATTEMPTS_PER_SAMPLE
 from mirage_ds.pipeline.prepare import options_of
-from mirage_ds.pipeline.progress import attempts
+from mirage_ds.pipeline.progress import derived
 from mirage_ds.providers.service import Batching, Proposer
 from mirage_ds.runtime import threads_for
 from mirage_ds.settings import Settings
@@ -90,23 +89,23 @@ class Preflight:
 
     def quote(self, to_buy: Sequence[Item] | None = None) -> Quote:
         """For `to_buy`, by default all that is pending, and for the replacements that it may need."""
-        dealt = {category: attempts(category) for category in self._categories}
+        dealt = {category: derived(category) for category in self._categories}
         if to_buy is None:
-            pending = [(category, attempt) for category in dealt for attempt in dealt[category][1]]
+            pending = [(category, attempt) for category in dealt for attempt in dealt[category].pending]
             to_buy = without_reply(pending, self._client)
         for service in self.batching:
             Collector(service, self._client).settle(write=not self._settings.dry_run)
         queued = in_open_jobs(to_buy, self._client)
         counts = Counter(category for category, attempt in to_buy if attempt.id not in queued)
         quote = Quote(queued=len(queued))
-        for category, (tried, waiting) in dealt.items():
+        for category, found in dealt.items():
+            count, spare = counts[category], found.spare
             if category.editor and not category.state.defects:
                 quote.add(self.proposer(category), 1, propose.TRIES)
-                counts[category] = category.design.count
-            if category.place is Place.REMOTE and (waiting or counts[category]):
-                count = counts[category]
-                replacements = max(0, ATTEMPTS_PER_SAMPLE * category.design.count - max(len(tried), count))
-                quote.add(category.service, count, count + replacements, self._discount)
+                count = min(category.design.count, category.design.buy or category.design.count)
+                spare -= count
+            if category.place is Place.REMOTE and (found.pending or count):
+                quote.add(category.service, count, count + spare, self._discount)
         return quote
 
     def describe(self, quote: Quote) -> str:

@@ -17,7 +17,7 @@ from mirage_ds.errors import MirageError, unknown
 from mirage_ds.masks.registry import check_masker
 from mirage_ds.pipeline.category import EXACT, CategoryBuild
 from mirage_ds.pipeline.photos import former_name, refuse_doubted, select, take_in, take_regions, take_roi
-from mirage_ds.pipeline.placing import brush_of
+from mirage_ds.pipeline.placing import brush_of, without_parts
 from mirage_ds.providers.options import Options
 from mirage_ds.providers.service import Batching, Editor
 from mirage_ds.settings import Design, Settings
@@ -95,7 +95,8 @@ class Preparation:
             state.examples = []
         deal_photos(state)
         if state.name in self._with_own_kinds and (suited := getattr(brush_of(category), "suited", None)):
-            offered, state.defects = state.defects, suited(state.defects)
+            offered = [defect for defect in state.defects if not without_parts(category, defect)]
+            state.defects = suited(offered)
             kept = {defect.name for defect in state.defects}
             if left_out := ", ".join(defect.name for defect in offered if defect.name not in kept):
                 console.print(f"{state.name}: not painted, as they do not suit the product: {left_out}.")
@@ -188,11 +189,14 @@ class Preparation:
         design = design_of(kept | given)
         if "base_url" in given:
             check_server(design.base_url, spec, design.vlm)
+        if design.buy and paints:
+            raise MirageError(f"--buy needs an image model, such as --editor gemini. {spec} costs nothing.")
         if design.prompt:
             check_template(design.prompt)
         if paints != state.paints and state.editor:
             swap_shelf(state)
-        other_painter = paints and (editor.name != state.editor or loads_code(spec) or settings.defaults)
+        anew = settings.defaults or design.parts > state.design.parts
+        other_painter = paints and (editor.name != state.editor or loads_code(spec) or anew)
         if design.defects != state.design.defects or (
             other_painter and not state.proposer and not design.defects
         ):
@@ -201,8 +205,9 @@ class Preparation:
             state.roi = None
         if editor.name != state.editor:
             state.editor_licence = None
-        if place_of(editor) is Place.DEVICE and hasattr(editor, "licence"):
+        if not loads_code(spec):  # With any folder in it made absolute.
             design = design.model_copy(update={"editor": getattr(editor, "spec", spec)})
+        if place_of(editor) is Place.DEVICE and hasattr(editor, "licence"):
             state.editor_licence = state.editor_licence or self._licence(editor)
         state.design, state.editor, state.paints = design, editor.name, paints
         return editor

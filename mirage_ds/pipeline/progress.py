@@ -1,18 +1,17 @@
 """How far each attempt has come. `stages` is the order in which a photo becomes a sample."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from mirage_ds.pipeline.category import CategoryBuild, Step
+from mirage_ds.pipeline.deriving import Derived, derive
 from mirage_ds.pipeline.editing import edit_step
 from mirage_ds.pipeline.labelling import LabelTask, label_key, outcome_of
-from mirage_ds.pipeline.placing import lost_region
-from mirage_ds.pipeline.plan import Slot, deal, in_dealt_order
+from mirage_ds.pipeline.placing import lost_region, without_parts
 from mirage_ds.pipeline.tasks import MaskTask, PartsTask, ScoreTask
 from mirage_ds.types import CORRECTED, Place
 from mirage_ds.work.results import Edit, Label, Result, add_to_result, load_result
-from mirage_ds.work.state import Attempt, CategoryState
+from mirage_ds.work.state import Attempt
 from mirage_ds.work.workspace import Decision, Outcome
 
 
@@ -28,11 +27,13 @@ def stages(
         return partial(add_to_result, category.workspace, attempt.id, part, key)
 
     if result is None or _is_outdated(category, attempt, result):
-        # No image model is asked for a sure reject. Nothing is stored, so that another region gets its try.
-        if category.place_of(attempt) in (Place.REMOTE, Place.DEVICE) and (
-            lost := lost_region(category, attempt)
-        ):
-            return outcome_of(category, attempt, Result.of_failure(category.state.editor, lost))
+        # No image model is asked for a sure reject. Nothing is stored, so that other options get their try.
+        if category.place_of(attempt) in (Place.REMOTE, Place.DEVICE):
+            sure = lost_region(category, attempt)
+        else:
+            sure = None if attempt.from_example else without_parts(category, attempt.defect)
+        if sure:
+            return outcome_of(category, attempt, Result.of_failure(category.state.editor, sure))
         return edit_step(category, attempt)
     if result.edit is None:
         return outcome_of(category, attempt, result)
@@ -72,9 +73,8 @@ def stages(
 
 def _is_outdated(category: CategoryBuild, attempt: Attempt, result: Result) -> bool:
     """A reviewer's decision holds for the pixels that were seen, so those are never painted again."""
-    remakes = category.place_of(attempt) is Place.CPU and (
-        attempt.real or attempt.id not in category.decisions
-    )
+    undecided = category.decision(attempt.id) == Decision()
+    remakes = category.place_of(attempt) is Place.CPU and (attempt.real or undecided)
     return remakes and result.made_for != category.made_for(attempt)
 
 
@@ -122,86 +122,29 @@ def next_step(category: CategoryBuild, attempt: Attempt) -> Step | Outcome:
         plain = stages(category, attempt, result, Decision()) if decision.mask else step
         rescued = isinstance(plain, Outcome) and plain.reason
         category.verdicts[attempt.id] = decision.publishes(step) and not rescued
+        if step.image and step.mask:
+            category.labels[attempt.id] = step.image, step.mask
     return step
 
 
-def passed(category: CategoryBuild, attempt: Attempt) -> bool | None:
-    """Whether the attempt counts towards --count; None until it is finished."""
-    if attempt.id in category.stalled:
-        return True
-    if attempt.id not in category.verdicts:
-        next_step(category, attempt)
-    return category.verdicts.get(attempt.id)
+def derived(category: CategoryBuild) -> Derived:
+    def passed(attempt: Attempt) -> bool | None:
+        if attempt.id not in category.verdicts:
+            next_step(category, attempt)
+        return category.verdicts.get(attempt.id)
 
-
-def attempts(category: CategoryBuild) -> tuple[list[Attempt], list[Attempt]]:
-    """All attempts so far, and those of them that wait for a verdict."""
-    tried = category.given
-    pending = [each for each in tried if passed(category, each) is None]
-    count = category.design.count
-    # Grafts go first, so that the editor makes up for those that find no place.
-    grafts = round(count * category.design.graft_share) if any(category.shares(grafts=True)) else 0
-    for shares, wanted in ((category.shares(grafts=True), grafts), (category.shares(grafts=False), None)):
-        if wanted is None:
-            wanted = count - sum(passed(category, each) is not False for each in tried if each.donor)
-        dealt = deal(
-            wanted if category.extends else 0,
-            shares,
-            lambda slot: passed(category, category.attempt(slot)),
-            _held(category, shares, max(0, wanted)),
-        )
-        tried += map(category.attempt, dealt.tried)
-        pending += map(category.attempt, dealt.pending)
-    return tried, pending
-
-
-def _held(category: CategoryBuild, shares: Sequence[float], count: int) -> set[Slot]:
-    """The attempts that the plan goes on from: the dataset's samples, its rejects, and reviewed ones."""
-    slots, written = (
-        {name: slot for name, slot in category.slots.items() if shares[slot[0]]},
-        category.written,
+    return derive(
+        category.plan,
+        category.design,
+        category.past,
+        passed,
+        paints=category.state.paints,
+        extends=category.extends,
+        stalled=category.stalled,
+        paused={defect.name for defect in category.state.defects if without_parts(category, defect)},
     )
-    reviewed = {name for name, decision in category.decisions.items() if decision.keeps}
-    earlier = {*written.members, *written.outcomes, *category.decisions} & slots.keys()
-    # A reject whose result is lost is not worth a request.
-    earlier = {n for n in earlier if n in written.members or n in reviewed or _is_stored(category, n)}
-    verdicts = {name: passed(category, category.known[name]) for name in earlier}
-    if None in verdicts.values():
-        return {slots[name] for name in earlier}
-
-    passing = {name for name in earlier if verdicts[name]}
-    staying = passing & {*written.members, *category.waiting}
-    if written.state and _mix(written.state) != _mix(category.state):
-        # Another mix may move what was painted for nothing, but nothing else.
-        free = {name for name in staying if category.place_of(category.known[name]) is Place.CPU}
-        staying -= free - category.decisions.keys()
-    lowered = written.count is not None and category.design.count < written.count
-    first = in_dealt_order([slots[name] for name in passing & reviewed], shares)
-    if lowered:
-        others = in_dealt_order([slots[name] for name in staying - reviewed], shares, first)
-        kept = set([*first, *others][:count])
-        category.trimmed |= {name for name in staying if slots[name] not in kept}
-    else:
-        kept = {slots[name] for name in staying}
-        kept.update([slot for slot in first if slot not in kept][: max(0, count - len(kept))])
-    # The rejects of a larger dataset must not use up the replacements of a smaller one.
-    last = dict(sorted(kept))
-    return kept | {
-        slots[name]
-        for name in earlier - passing
-        if not lowered or name in reviewed or slots[name][1] < last.get(slots[name][0], 0)
-    }
-
-
-def _mix(state: CategoryState) -> object:
-    """What decides how many samples each defect gets."""
-    return [(each.name, each.share) for each in state.defects], state.donors, state.design.graft_share
-
-
-def _is_stored(category: CategoryBuild, name: str) -> bool:
-    return name in category.verdicts or load_result(category.workspace, name) is not None
 
 
 def outcomes(category: CategoryBuild) -> list[Outcome]:
-    tried = (attempt for attempt in attempts(category)[0] if attempt.id not in category.stalled)
+    tried = (attempt for attempt in derived(category).tried if attempt.id not in category.stalled)
     return [step for attempt in tried if isinstance(step := next_step(category, attempt), Outcome)]

@@ -13,7 +13,7 @@ from mirage_ds.errors import MirageError
 from mirage_ds.pipeline.category import CategoryBuild, Item, Step
 from mirage_ds.pipeline.editing import order
 from mirage_ds.pipeline.preflight import Preflight, in_open_jobs, load_models, space_needed, without_reply
-from mirage_ds.pipeline.progress import attempts, next_step
+from mirage_ds.pipeline.progress import derived, next_step
 from mirage_ds.pipeline.propose import propose_for
 from mirage_ds.pipeline.scheduler import Scheduler
 from mirage_ds.settings import Settings
@@ -52,6 +52,7 @@ class Rounds:
             self._preflight.clear(self._pool)
             for category in unproposed:
                 propose_for(category, self._preflight.proposer(category))
+                category.replan()
                 remember()
         first = True
         while items := self._pending():
@@ -59,7 +60,8 @@ class Rounds:
             check_space(space_needed(items, unanswered))
             self._check(items, [item for item in unanswered if item[0].place is Place.REMOTE], first=first)
             remember()
-            self._round(items, unanswered, "Making samples" if first else "Replacing rejects")
+            later = "Grafting" if all(attempt.donor for _, attempt in items) else "Replacing rejects"
+            self._round(items, unanswered, "Making samples" if first else later)
             first = False
         remember()
         stalled = any(category.stalled for category in self._categories)
@@ -69,11 +71,10 @@ class Rounds:
         local: list[Item] = []
         bought: list[list[Item]] = []
         for category in self._categories:
-            items = [(category, attempt) for attempt in attempts(category)[1]]
-            if category.place is Place.REMOTE:
-                bought.append(items)
-            else:
-                local += sorted(items, key=lambda item: item[1].photo.id)
+            items = [(category, attempt) for attempt in derived(category).pending]
+            bought.append([item for item in items if category.place_of(item[1]) is Place.REMOTE])
+            here = (item for item in items if category.place_of(item[1]) is not Place.REMOTE)
+            local += sorted(here, key=lambda item: item[1].photo.id)
         # Categories take turns, so that a cap which cuts the run short leaves some of each.
         return local + [item for item in chain.from_iterable(zip_longest(*bought)) if item]
 

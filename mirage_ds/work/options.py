@@ -5,7 +5,7 @@ from typing import Any
 from mirage_ds.settings import Design, Settings, validate
 from mirage_ds.work.state import CategoryState, Memory, Shelf
 
-_PER_KIND_OF_EDITOR = ("defects", "vlm", "prompt", "masker", "threshold", "clip")
+_PER_KIND_OF_EDITOR = ("defects", "vlm", "prompt", "masker", "threshold", "clip", "buy")
 
 
 def design_of(options: dict[str, Any]) -> Design:
@@ -54,4 +54,6 @@ def changed_in_passing(settings: Settings, flags: set[str], state: CategoryState
 
 def as_flag(name: str, value: object) -> str:
     flag = f"--{name.replace('_', '-')}"
+    if value is False:
+        return f"--no-{flag[2:]}"
     return flag if value is True or name in ("prompt", "credit", "base_url") else f"{flag} {value}"

@@ -37,7 +37,8 @@ def tile(
     small = rgb(resize(photo, shape)).copy()
     if product is not None:
         small[resize(product.view(np.uint8) * 255, shape) < 128] //= 2
-        for mask, colour in ((product, _PRODUCT), *zip(regions, cycle(_REGIONS))):
+    for mask, colour in ((product, _PRODUCT), *zip(regions, cycle(_REGIONS))):
+        if mask is not None:
             shrunk = (resize(mask.view(np.uint8) * 255, shape) > 127).view(np.uint8)
             cv2.drawContours(
                 small, cv2.findContours(shrunk, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0], -1, colour

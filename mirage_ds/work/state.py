@@ -17,7 +17,7 @@ from mirage_ds.work.lock import locked
 from mirage_ds.work.paths import own_files, replies_folder, work_of
 from mirage_ds.work.workspace import Region
 
-WORK_FORMAT = 2
+WORK_FORMAT = 3
 FORMAT_1_CLIP = "ViT-B-16/datacomp_xl_s13b_b90k"
 Stage = Literal["started", "written"]
 """A category's state is kept twice: as the last build began it, and as the shards now hold it."""
@@ -46,7 +46,7 @@ class Attempt(Record):
     repeat: int = 0
     """How many earlier attempts have the same photo and prompt."""
     donor: str = ""
-    """For a graft: the id of the example that it is made from."""
+    """For a graft: the id of the example or the bought sample that it is made from."""
     real: bool = False
     """Whether it is no try at all, but a photo of a real defect."""
 
@@ -188,7 +188,7 @@ def _format(out: Path) -> int:
 
 @contextmanager
 def claimed(out: Path) -> Iterator[None]:
-    """Mark the folder as ours and be its only writer. Format 2 only adds to 1, so the mark is the upgrade."""
+    """Mark the folder as ours and be its only writer. Formats have only grown, so the mark is the upgrade."""
     check_folder(out)
     if _format(out) != WORK_FORMAT:
         work_of(out).mkdir(parents=True, exist_ok=True)

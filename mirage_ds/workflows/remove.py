@@ -44,7 +44,7 @@ def _remove_defect(
     if present <= removed:
         raise MirageError(f"{name!r} is the last defect type of {started.name!r}. Remove the whole category.")
     started.removed_defects = sorted(removed)
-    if written:
+    if written and not undo:  # The next build sees that it has come back, and makes room for it.
         written.removed_defects = sorted(removed)
         manifest = rewrite(out, reopen(out, [written]))
     save_state(out, "started", started)

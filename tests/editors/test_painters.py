@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
+from support.builds import decoded, rows
 from support.products import board, disc
 
+from mirage_ds import MirageError, build
 from mirage_ds.editors.cutpaste import CutPaste
 from mirage_ds.editors.painter import Limits, Painter
 from mirage_ds.editors.perlin import Perlin, perlin_noise
@@ -16,9 +19,16 @@ from mirage_ds.types import Defect, Reason, Rejected
 
 PAINTERS = [Procedural(), Perlin(), CutPaste()]
 every_painter = pytest.mark.parametrize("painter", PAINTERS, ids=lambda painter: painter.name)
+
+
+def drawn(painter):
+    """Those of its defects that the board has a place for. Whole parts have tests of their own."""
+    return [it for it in painter.defects if it.name != "bend" and not Procedural().needs_parts(it)]
+
+
 every_defect = pytest.mark.parametrize(
     ("painter", "defect"),
-    [pytest.param(painter, defect, id=defect.name) for painter in PAINTERS for defect in painter.defects],
+    [pytest.param(painter, defect, id=defect.name) for painter in PAINTERS for defect in drawn(painter)],
 )
 
 
@@ -48,7 +58,7 @@ def test_threads_get_the_pixels_of_their_seed(painter):
     brush = painter.study([photo])
 
     def paint(seed):
-        defect = painter.defects[seed % len(painter.defects)]
+        defect = drawn(painter)[seed % len(drawn(painter))]
         return brush.paint(photo, defect, Limits(), np.random.default_rng(seed)).image.tobytes()
 
     with ThreadPoolExecutor(4) as pool:
@@ -100,3 +110,16 @@ def test_cutpaste_patches_are_rectangles_of_the_papers_size():
         mask = CutPaste().paint(photo, CutPaste.defects[0], Limits(), np.random.default_rng(seed)).mask
         assert mask.sum() == mask.any(axis=0).sum() * mask.any(axis=1).sum()
         assert 0.019 < mask.mean() < 0.155
+
+
+def test_perlin_takes_its_textures_from_a_folder_and_publishes_no_path(photos, out, tmp_path, monkeypatch):
+    (tmp_path / "dtd" / "plain").mkdir(parents=True)
+    with pytest.raises(MirageError, match="has none"):
+        build(photos, out=out, count=4, editor="perlin:dtd")
+    Image.new("RGB", (40, 30), (255, 0, 0)).save(tmp_path / "dtd" / "plain" / "red.jpg")
+    build(photos, out=out, count=4, editor="perlin:dtd")
+    monkeypatch.chdir(photos)
+    build(out=out, count=12)
+    painted = np.concatenate([decoded(row["image"])[decoded(row["mask"]) > 0] for row in rows(out).values()])
+    assert np.abs(painted[:, 1] - 1.0 * painted[:, 2]).max() < 20 < np.ptp(painted, axis=1).mean()
+    assert "dtd" not in (out / "mirage.json").read_text() and "**perlin**" in (out / "README.md").read_text()

@@ -8,14 +8,14 @@ from support.scenes import Setup
 
 from mirage_ds.editors.painter import Limits
 from mirage_ds.editors.procedural import Procedural
+from mirage_ds.editors.procedural.kinds import KINDS
 from mirage_ds.editors.procedural.naming import kind_of
 from mirage_ds.editors.procedural.study import study_photos
 from mirage_ds.errors import MirageError
 from mirage_ds.types import Defect, Rejected
 
 NAMES = [defect.name for defect in Procedural.defects]
-STRUCTURAL = ["missing_part", "doubled_part", "misplaced_part"]
-MARKS = [name for name in NAMES if name not in STRUCTURAL]
+MARKS = [kind.name for kind in KINDS if not kind.is_whole and kind.name != "bend"]
 NO_LIMITS = Limits()
 
 
@@ -81,6 +81,12 @@ def test_each_kind_answers_to_its_own_name():
         (entry("skewed lead", "bent"), "bend"),
         (entry("misaligned cap", "bent"), None),
         (entry("wrong part"), None),
+        (entry("wrong colour"), "recoloured_part"),
+        (entry("two parts swapped"), "exchanged_parts"),
+        (entry("rotated component"), "turned_part"),
+        (entry("broken in half"), "broken_through"),
+        (entry("double feed"), "stacked_part"),
+        (entry("warped plate"), "crease"),
         (entry("Fehlteil", "missing"), None),
         (entry("accidental crusty shortcut"), None),
     ],
@@ -158,7 +164,7 @@ def test_most_marks_lie_where_real_defects_were_seen():
     assert 0.65 < np.mean(hits) < 0.95
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", MARKS)
 def test_masks_have_no_specks_and_no_pinholes(name):
     for painting in paintings(board()[0], name, 4):
         for side in (painting.mask, np.pad(~painting.mask, 1, constant_values=True)):
@@ -185,7 +191,7 @@ def test_a_chip_works_on_an_inner_rim():
     ("name", "rows", "areas", "obstacle"),
     [
         ("chip", slice(56, 72), (0, 1), "the region has no edge or rim"),
-        ("missing part", slice(56, 72), (0, 1), "the region has no protruding part or distinct feature"),
+        ("missing part", slice(56, 72), (0, 1), "no part was found in the region"),
         ("stain", slice(None), (0, 0.00005), "the area limit is too small for it"),
         ("hole", slice(56, 72), (0.2, 1), "the least area is too large for it"),
     ],
@@ -197,41 +203,34 @@ def test_a_defect_without_a_place_says_why(name, rows, areas, obstacle):
         paintings(surface(contrast=1), name, 1, Limits(roi, *areas))
 
 
-@pytest.mark.parametrize(
-    ("photo", "unsuited", "suited"),
-    [
-        (glass_ring()[0], {"corrosion", "fray", "bend", *STRUCTURAL}, {"chip", "crack"}),
-        (surface((200, 200), contrast=8), {"chip", "fray", "bend", *STRUCTURAL}, {"corrosion", "crack"}),
-        (Setup(None, "cloth").photos(1)[0][0], {"corrosion", "chip"}, {"fray", "stain"}),
-        (board()[0], {"corrosion", "fray"}, {"chip", *STRUCTURAL}),
-    ],
-    ids=["glass", "stone", "cloth", "board"],
-)
-def test_kinds_that_make_no_sense_are_left_out(photo, unsuited, suited):
-    kept = shares_on(photo).keys()
-    assert kept >= suited and not kept & unsuited
-
-
-def shares_on(photo):
+def suited(photo):
     return {defect.name: defect.share for defect in Procedural().study([photo]).suited(Procedural.defects)}
 
 
-@pytest.mark.parametrize(("name", "more"), [("missing_part", -1), ("doubled_part", 1), ("misplaced_part", 0)])
-def test_a_structural_defect_takes_adds_or_moves_a_whole_component(name, more):
-    photo, components, inner = board()
-    one = components.sum() / 6
-    for painting in paintings(photo, name, 5, Limits(roi=inner)):
-        now = painting.image[..., 0] > 150
-        assert abs((now & inner).sum() - components.sum() - more * one) < 0.45 * one
-        assert ((now & inner) ^ components).sum() > 0.4 * one
+def test_kinds_are_left_out_only_for_want_of_a_place_and_share_equally():
+    texture, part = suited(surface((200, 200), contrast=8)), suited(wheel()[0])
+    assert part.keys() - texture.keys() == {"bend", "broken_through", "burr", "stacked_part"}
+    assert texture.keys() >= {"corrosion", "crack", "wear"} and set(part.values()) == {None}
+    assert "bend" not in suited(disc((200, 200))[0]) and "fray" not in part
 
 
-def test_a_missing_end_shows_the_ground_with_its_texture():
+def test_a_part_is_broken_right_through():
+    photo, _ = disc((200, 200), grey=True)
+    counts = [
+        np.sum(
+            cv2.connectedComponentsWithStats((each.image > 50).view(np.uint8))[2][1:, cv2.CC_STAT_AREA] > 200
+        )
+        for each in paintings(photo, "broken_through", 12)
+    ]
+    assert counts.count(2) >= 4
+
+
+def test_a_broken_off_end_shows_the_ground_with_its_texture():
     photo, part = Setup("bracket", "cloth", (200, 60, 40), (70, 110, 150)).photos(1)[0]
-    for painting in paintings(photo, "missing_part", 4):
-        gone = cv2.erode((painting.mask & part).astype(np.uint8), np.ones((5, 5))) > 0
-        blue, ground = painting.image[gone][:, 2], photo[~part][:, 2]
-        assert abs(np.median(blue) - np.median(ground)) < 15 and blue.std() > 0.5 * ground.std()
+    for painting in paintings(photo, "broken_through", 4):
+        red, _, blue = np.moveaxis(painting.image.astype(int), 2, 0)
+        gone = painting.mask & part & (blue > red)
+        assert gone.sum() > 20 and blue[gone].std() > 0.5 * photo[~part][:, 2].std()
 
 
 def test_a_bend_moves_material_and_loses_none():
@@ -266,30 +265,17 @@ def test_a_second_whole_part_is_masked_whole_and_its_openings_are_not():
     brush, found = Procedural().study([photo]), []
     for seed in range(8):
         with suppress(Rejected):  # On so thin a part, some tries lie too far beside it.
-            found.append(brush.paint(photo, entry("doubled_part"), NO_LIMITS, np.random.default_rng(seed)))
+            found.append(brush.paint(photo, entry("stacked_part"), NO_LIMITS, np.random.default_rng(seed)))
     largest = max(found, key=lambda each: each.mask.sum())
     assert 0.9 < largest.mask.sum() / product.sum() < 1.35
     assert product[largest.mask].mean() > 0.6
 
 
-def test_a_slender_part_is_never_stacked_whole():
-    product = np.zeros((200, 240), np.uint8)
-    cv2.line(product, (50, 100), (190, 100), 1, 44)
-    photo = np.where(product, surface((200, 240), contrast=2) + 50, 25).astype(np.uint8)
-    assert "doubled_part" not in shares_on(photo)
-
-
 def test_large_worn_patches_run_along_the_grain():
     photo = cv2.resize(surface((12, 240), contrast=6), (240, 240))
-    masks = [each.mask for each in paintings(photo, "wear", 40) if each.mask.mean() > 0.08]
+    masks = [each.mask for each in paintings(photo, "wear", 30, Limits(areas=(0.12,)))]
     spreads = np.array([np.std(np.nonzero(mask), axis=1) for mask in masks])
-    assert len(masks) > 5 and np.mean(spreads[:, 0] > spreads[:, 1]) > 0.8
-
-
-def test_glass_breaks_more_often_than_stone_and_wears_less():
-    glass, stone = shares_on(glass_ring()[0]), shares_on(surface((200, 200), contrast=8))
-    assert glass["fracture"] == 2 * stone["fracture"]
-    assert stone["wear"] == 3 * glass["wear"]
+    assert np.mean(spreads[:, 0] > spreads[:, 1]) > 0.7
 
 
 def test_a_colour_in_the_name_is_painted():

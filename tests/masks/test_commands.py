@@ -146,6 +146,14 @@ def test_the_benchmark_gives_no_score_that_is_not_defined(run):
     )
 
 
+def test_the_benchmark_scores_a_folder_of_masks_and_a_missing_one_is_wrong(run, tmp_path):
+    (tmp_path / "theirs").mkdir()
+    assert "has no mask of any pair" in run("bench masks in/pairs.csv --masks theirs").stderr
+    (tmp_path / "theirs" / "dent.png").write_bytes(encode_png(SPOT))
+    _, theirs = json.loads(run("bench masks in/pairs.csv --masks theirs --json").stdout)["scores"]
+    assert [theirs[key] for key in ("masker", "iou", "missed", "unchanged_empty")] == ["theirs", 0.5, 1, 0]
+
+
 def test_the_benchmark_needs_true_masks(run):
     assert "dent has no true mask" in run("bench masks in/pairs.csv", ["dent,good.png,dent.png,"]).stderr
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from mirage_ds.billing.ledger import Ledger
 from mirage_ds.files import safe_name
-from mirage_ds.pipeline.plan import deal, sample_id
+from mirage_ds.pipeline.dealing import deal
+from mirage_ds.pipeline.plan import sample_id
 
 counts, kinds, seeds = st.integers(1, 120), st.integers(1, 12), st.integers(0, 999)
 

@@ -61,3 +61,24 @@ def bag(seed, fault=None):
     for centre in places[8 : 8 + counts[1]]:
         cv2.circle(drawing, centre, 20, (200, 160, 60), 10, cv2.LINE_AA)
     return _shot(drawing, rng, mask)
+
+
+def figure(seed, legs=None):
+    """A toy in one of two outfits, unless its `legs` are chosen apart."""
+    rng, drawing = np.random.default_rng(seed), np.full((SIDE, SIDE, 3), (205, 205, 200), np.uint8)
+    shirt, skin = [(200, 30, 30), (30, 140, 60)][seed % 2], (235, 195, 40)
+    cv2.rectangle(
+        drawing,
+        (156, 215),
+        (228, 320),
+        [(30, 40, 150), (70, 45, 25)][(seed if legs is None else legs) % 2],
+        -1,
+    )
+    cv2.fillPoly(drawing, [np.array([(154, 125), (230, 125), (242, 214), (142, 214)])], shirt)
+    cv2.ellipse(drawing, (192, 92), (30, 34), 0, 0, 360, skin, -1, cv2.LINE_AA)
+    cv2.ellipse(drawing, (192, 100), (13, 9), 0, 20, 160, (20, 20, 20), 2, cv2.LINE_AA)
+    for side in (-1, 1):
+        cv2.line(drawing, (192 + side * 46, 138), (192 + side * 84, 170), shirt, 20, cv2.LINE_AA)
+        cv2.circle(drawing, (192 + side * 100, 183), 14, skin, -1, cv2.LINE_AA)
+        cv2.circle(drawing, (192 + side * 11, 84), 4, (20, 20, 20), -1, cv2.LINE_AA)
+    return _shot(drawing, rng, np.zeros((SIDE, SIDE), np.uint8))

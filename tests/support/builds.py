@@ -100,6 +100,13 @@ class DifferenceMasker:
         ]
 
 
+def no_parts(set_attribute):
+    """The painter finds none, without loading its model."""
+    from mirage_ds.editors.parts.assembler import Assembler
+
+    set_attribute(Assembler, "_learn", lambda self: None)
+
+
 def quicken(set_attribute):
     from mirage_ds.billing import batch_jobs as batches
     from mirage_ds.billing import client
@@ -129,4 +136,5 @@ if __name__ == "__main__":
     from mirage_ds.cli import main
 
     quicken(setattr)
+    no_parts(setattr)
     main()

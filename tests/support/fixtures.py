@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 import mirage_ds
 from mirage_ds.cli import main
-from support.builds import quicken, save_catalogue, save_photos
+from mirage_ds.editors.parts.assembler import Assembler
+from support.builds import no_parts, quicken, save_catalogue, save_photos
 from support.hub import Hub
 from support.services import serving
 
@@ -20,6 +21,21 @@ def in_scratch_folder(tmp_path, monkeypatch):
     yield
     for number, handler in handlers.items():
         signal.signal(number, handler)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def without_parts():
+    """Only a test that asks for `with_parts` waits for the painter's model."""
+    learn = Assembler._learn
+    with pytest.MonkeyPatch.context() as patch:
+        no_parts(patch.setattr)
+        yield learn
+
+
+@pytest.fixture
+def with_parts(without_parts, hub_model, monkeypatch):
+    hub_model("facebook/dinov2-small")
+    monkeypatch.setattr(Assembler, "_learn", without_parts)
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from mirage_ds.dataset.splits import SIDE_COLUMNS, check_fraction, group_of, hel
 from mirage_ds.dataset.stored import open_dataset
 from mirage_ds.dataset.verify import read_row_groups
 from mirage_ds.errors import MirageError, unknown
-from mirage_ds.files import safe_name
+from mirage_ds.files import is_example, safe_name
 from mirage_ds.types import GOOD
 
 
@@ -110,7 +110,7 @@ def _notice(manifest: Manifest, categories: list[str], rows: Mapping[int, dict[s
     """The licence, the credit and which defects are real travel with the pictures."""
     samples = {_stem(number, row): row for number, row in rows.items() if row["defect_type"] != GOOD}
     real = [f"{stem}.png" for stem, row in samples.items() if row.get("real")]
-    grafts = [f"{stem}.png" for stem, row in samples.items() if row.get("donor_id")]
+    grafts = [f"{stem}.png" for stem, row in samples.items() if is_example(row.get("donor_id") or "")]
     origin = Origin(len(samples), len(real))
     lines = [f"{origin.statement} The source photos' licence applies to them.", ""]
     for name in categories:

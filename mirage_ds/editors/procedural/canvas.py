@@ -7,7 +7,6 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mirage_ds.editors.procedural.finish import Finish
 from mirage_ds.editors.procedural.sites import Site
 from mirage_ds.editors.product.pictures import blur, quantile
 
@@ -63,7 +62,6 @@ class Canvas:
     variation: float
     """By how many levels good parts differ here."""
     monochrome: bool
-    finish: Finish
     pigment: Colour | None
     """The colour that the defect's name asks for."""
     look: Callable[[Flow], np.ndarray]

@@ -5,14 +5,10 @@ from numpy.random import Generator
 
 from mirage_ds.editors.procedural import shapes
 from mirage_ds.editors.procedural.canvas import Canvas, Field, Unfit, spread
-from mirage_ds.editors.procedural.finish import Finish
 from mirage_ds.editors.procedural.pieces import uncover
 from mirage_ds.editors.procedural.shapes import any_angle, blob, heading, log_uniform, noise, ramp
 from mirage_ds.editors.procedural.sites import Site
 from mirage_ds.editors.product.pictures import blur, depth_in, quantile
-
-_FLATS = {Finish.METALLIC: 0.7, Finish.PLAIN: 0.2}
-"""The share of worn patches near an outline, where the surface curves, that are ground flat."""
 
 
 def dent(canvas: Canvas, rng: Generator) -> None:
@@ -124,7 +120,7 @@ def _broken_face(canvas: Canvas, rng: Generator, face: Field, depth: Field) -> N
     size = float(np.sqrt(face.sum())) + 1
     colour = canvas.mean(face)
     rough = log_uniform(rng, 0.1, 0.7 if colour.mean() < 0.55 * canvas.white else 0.35)
-    glassy = canvas.finish is Finish.GLOSSY  # It breaks into smooth facets, and has no paler inside.
+    glassy = rng.random() < 0.3  # Such matter breaks into smooth facets, and has no paler inside.
     tone = min(
         log_uniform(rng, *((0.6, 1.15) if glassy else (0.55, 1.6))), canvas.white / (colour.mean() + 1)
     )
@@ -152,7 +148,7 @@ def _broken_face(canvas: Canvas, rng: Generator, face: Field, depth: Field) -> N
 
 def wear(canvas: Canvas, rng: Generator) -> None:
     """Rubbing has flattened the relief and left fine parallel marks. It thins out along them."""
-    if canvas.product.min() < 0.5 and rng.random() < _FLATS.get(canvas.finish, 0):
+    if rng.random() < 0.3:
         return _flat(canvas, rng)
     angle, large = any_angle(rng), canvas.radius > 35 * canvas.hair
     grain, order = shapes.grain_angle(canvas) if large else (0, 0)

@@ -1,15 +1,17 @@
 """The painter's face to the pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
 from numpy.random import Generator
 
 from mirage_ds.editors.painter import Limits, Painting
-from mirage_ds.editors.procedural.finish import Finish
+from mirage_ds.editors.parts.assembler import Assembler
+from mirage_ds.editors.parts.faults import FAULTS, Fault
 from mirage_ds.editors.procedural.kinds import KINDS, Kind
 from mirage_ds.editors.procedural.marks import Marks
 from mirage_ds.editors.procedural.naming import kind_of, pigment_of
@@ -17,8 +19,10 @@ from mirage_ds.editors.procedural.scene import Scene
 from mirage_ds.editors.procedural.sites import Site
 from mirage_ds.editors.procedural.study import Study, study_photos
 from mirage_ds.errors import MirageError
-from mirage_ds.types import Defect, Pixels, Place, Reason, Rejected
+from mirage_ds.runtime import cores
+from mirage_ds.types import Defect, Mask, Pixels, Place, Reason, Rejected
 
+_OFFERED: list[Kind | Fault] = [*(kind for kind in KINDS if not kind.on_request), *FAULTS]
 _TRIES = 20
 _MOST_MARKS = 24
 _LIKE_EXAMPLES = 0.85
@@ -28,7 +32,7 @@ _LIKE_EXAMPLES = 0.85
 class Procedural:
     name = "procedural"
     runs_on = Place.CPU
-    defects = tuple(Defect(name=kind.name, description=kind.description, share=kind.share) for kind in KINDS)
+    defects = tuple(Defect(name=kind.name, description=kind.description) for kind in _OFFERED)
 
     def can_paint(self, defect: Defect) -> bool:
         return kind_of(defect) is not None
@@ -37,16 +41,24 @@ class Procedural:
         """For an entry with a region of its own, which shows the part that its name speaks of."""
         return kind_of(defect, in_region=True) is not None
 
+    def needs_parts(self, defect: Defect) -> bool:
+        """Whether painting it loads a model."""
+        return isinstance(kind_of(defect, in_region=True), Fault)
+
     def study(self, photos: Sequence[Pixels]) -> "ProceduralBrush":
-        return ProceduralBrush(study_photos(photos))
+        study = study_photos(photos)
+        return ProceduralBrush(study, Assembler(photos, study.finder))
 
 
 @dataclass(frozen=True)
 class ProceduralBrush:
     study: Study
+    assembler: Assembler
 
     def paint(self, source: Pixels, defect: Defect, limits: Limits, rng: Generator) -> Painting:
         kind = _kind(defect, in_region=limits.roi is not None)
+        if isinstance(kind, Fault):
+            return self.assembler.paint(source, kind, limits, rng, named=kind_of(defect) is not kind)
         marks = Marks(Scene(source, self.study, limits), kind, pigment_of(defect), limits, rng)
         pixels = marks.painting.mask.size
         least, wanted = max(1.0, limits.min_area * pixels), None
@@ -67,49 +79,53 @@ class ProceduralBrush:
         if marks.area < least:
             raise Rejected(Reason.NO_PLACE, "the least area is too large for it")
         # Whatever harmed a part once has often done so twice.
-        if wanted is None and not kind.structural:
+        if wanted is None and not kind.is_whole:
             for _ in range(rng.choice(5, p=[0.05, 0.1, 0.25, 0.3, 0.3])):
                 if marks.area < 0.008 * pixels:
                     marks.add(1)
         return marks.painting
 
     def suited(self, defects: Sequence[Defect]) -> tuple[Defect, ...]:
-        """Those that make sense on this product, as often as it has them: metal wears, and glass breaks."""
-        finish = self.study.finish
-        typical = 3 if finish is Finish.METALLIC else 2  # Little else happens to metal.
-        kinds = ((defect, _kind(defect, in_region=True)) for defect in defects)
-        return tuple(
-            defect.model_copy(update={"share": kind.share * (typical if finish in kind.typical_of else 1)})
-            for defect, kind in kinds
-            if finish in kind.finishes and self._has_place(kind)
+        """Those that find a place on most of a few photos."""
+        with ThreadPoolExecutor(cores()) as pool:
+            verdicts = list(pool.map(self._suits, defects))
+        return tuple(defect for defect, suits in zip(defects, verdicts, strict=True) if suits)
+
+    def parts(self) -> list[tuple[Pixels, list[Mask]]]:
+        """Some photos, each with the parts that were found in it. Empty until a defect has needed them."""
+        specimens = self.assembler.specimens() if self.assembler.has_learned else []
+        return [(photo, [part.place for part in parts]) for photo, parts in specimens]
+
+    def _suits(self, defect: Defect) -> bool:
+        kind = _kind(defect, in_region=True)
+        if isinstance(kind, Fault):
+            photos: Iterable[Pixels] = [photo for photo, _ in self.assembler.specimens()]
+        elif Site.SURFACE in kind.sites and not kind.moves:
+            return True
+        else:
+            photos = self.study.specimens
+        rng = np.random.default_rng(0)
+        return _mostly(
+            partial(self.paint, photo, defect, Limits(), rng) for photo in islice(cycle(photos), 6)
         )
 
-    def _has_place(self, kind: Kind) -> bool:
-        if kind.structural:
-            return self._has_pieces
-        if Site.SURFACE in kind.sites or Site.DETAIL in kind.sites or self.study.finder.usual is not None:
-            return True
-        rims = (scene.sites.has_rims for scene in self._scenes)
-        return Site.RIM in kind.sites and 2 * sum(rims) > len(self._scenes)
 
-    @cached_property
-    def _scenes(self) -> list[Scene]:
-        return [Scene(photo, self.study, Limits()) for photo in self.study.specimens]
-
-    @cached_property
-    def _has_pieces(self) -> bool:
-        """Whether a piece can be taken from most photos."""
-        kind, rng = next(kind for kind in KINDS if kind.structural), np.random.default_rng(0)
-        failures = 0
-        for scene in islice(cycle(self._scenes), 4):
-            failures += not Marks(scene, kind, None, Limits(), rng).add(_TRIES)
-            if failures > 1:
-                return False
-        return True
+def _mostly(trials: Iterable[Callable[[], object]]) -> bool:
+    """Whether three more succeed than fail, before two more have failed."""
+    lead = 0
+    for trial in trials:
+        try:
+            trial()
+            lead += 1
+        except Rejected:
+            lead -= 1
+        if lead in (3, -2):
+            break
+    return lead > 1
 
 
-def _kind(defect: Defect, *, in_region: bool) -> Kind:
+def _kind(defect: Defect, *, in_region: bool) -> Kind | Fault:
     if (kind := kind_of(defect, in_region=in_region)) is None:
-        names = ", ".join(kind.name for kind in KINDS)
+        names = ", ".join(each.name for each in (*KINDS, *FAULTS))
         raise MirageError(f"The procedural editor cannot paint {defect.name!r}. It paints: {names}.")
     return kind

@@ -6,7 +6,6 @@ from numpy.random import Generator
 from mirage_ds.editors.procedural import shapes
 from mirage_ds.editors.procedural.canvas import Canvas, Unfit
 from mirage_ds.editors.procedural.deposits import foreign_colour
-from mirage_ds.editors.procedural.finish import Finish
 from mirage_ds.editors.procedural.shapes import any_angle, either_way, heading, log_uniform, noise
 from mirage_ds.editors.product.pictures import blur, depth_in
 
@@ -63,7 +62,7 @@ def crack(canvas: Canvas, rng: Generator) -> None:
     surface = canvas.mean(gap)
     canvas.shade(-np.minimum(shadow * rng.uniform(0.3, 0.75) + crumbled * rng.uniform(0.15, 0.4), 0.85))
     # On a black or glossy product a crack shows by its lips.
-    lip = rng.uniform(0, 0.2) + 0.8 * (canvas.finish is Finish.GLOSSY or surface.mean() < 0.18 * canvas.white)
+    lip = rng.uniform(0, 0.2) + 0.8 * (rng.random() < 0.2 or surface.mean() < 0.18 * canvas.white)
     canvas.shade(lip * np.maximum(canvas.slope(-blur(gap, 0.4 * width)), 0) * canvas.product)
 
 

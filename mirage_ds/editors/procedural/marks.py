@@ -10,7 +10,6 @@ from numpy.random import Generator
 from mirage_ds.editors.painter import Limits, Painting
 from mirage_ds.editors.procedural import develop
 from mirage_ds.editors.procedural.canvas import Canvas, Unfit
-from mirage_ds.editors.procedural.finish import Finish
 from mirage_ds.editors.procedural.kinds import Kind
 from mirage_ds.editors.procedural.scene import Scene, Spot
 from mirage_ds.editors.procedural.shapes import log_uniform
@@ -24,6 +23,8 @@ OFF_PRODUCT = "the product is too thin for it"
 _LEAST_RADIUS = 2.0
 _FURTHER_RADIUS = 0.12
 """Only a sample's first patch may be larger than this share of the part's size."""
+_FAINT = 0.5
+"""The share of marks that are toned down, at most to what just shows."""
 _ALWAYS_VISIBLE = 36
 """A change of this many levels shows on any pattern."""
 _WORTH_DEEPENING = 0.6
@@ -55,15 +56,13 @@ class Marks:
     def add(self, tries: int, wanted: float | None = None) -> bool:
         """Paint one mark, of about `wanted` pixels where that is given, unless every try fails."""
         kind, size = self.kind, self.scene.size
-        low, high = kind.radius[0] * size, kind.radius[1] * size
-        if kind.brittle and self.scene.study.finish is Finish.GLOSSY:
-            low, high = 2.5 * low, max(high, 0.5 * size)
+        low, high = (max(share * size, _LEAST_RADIUS) for share in kind.radius)
         room = self.limits.max_area * self.painting.mask.size - self.area
         if wanted is None:
             # A patch on a thin part is not much wider than the part.
             widest = min(1.3 * self.scene.girth, _FURTHER_RADIUS * size if self.area else high)
             widest = np.clip(widest, 2 * low, high) if kind.is_patch else high
-            radius = low * (widest / low) ** self.rng.beta(*kind.skew)
+            radius = log_uniform(self.rng, low, widest)
         else:
             radius = float(np.clip(np.sqrt(wanted / kind.bulk), _LEAST_RADIUS, 2 * high))
         radius = min(radius, np.sqrt(max(room, 0) / kind.bulk))
@@ -73,9 +72,9 @@ class Marks:
                 self._try(radius, room, wanted, choosy=left >= tries // 3)
             except _Missed as missed:
                 self.obstacles[missed.obstacle] += 1
-                radius *= missed.resize
-                if missed.resize == 1 and kind.structural:  # The product's own parts set the size.
-                    radius = self.rng.uniform(low, high)
+                # A limb or a thin section takes a mark of its own size only.
+                anew = missed.resize == 1 and kind.moves and wanted is None
+                radius = log_uniform(self.rng, low, widest) if anew else radius * missed.resize
             else:
                 return True
         return False
@@ -84,7 +83,7 @@ class Marks:
         """The last tries are not `choosy`: they settle for any size within the limits."""
         canvas, window, spot = self._draw(radius)
         if choosy and canvas.gone is not None and self.scene.falls_apart(window, canvas.gone):
-            raise _Missed(OFF_PRODUCT, 1 if self.kind.structural else 0.8)
+            raise _Missed(OFF_PRODUCT, 0.8)
         if self.limits.roi is not None:
             self._confine(canvas, self.limits.roi[window])
         seen = self._visible(canvas, spot, choosy=choosy)
@@ -129,13 +128,13 @@ class Marks:
         """A mark fades out towards the region's border. A part cannot, so it must fit as it is."""
         inside = shrink(region.astype(np.float32), canvas.shape[::-1])
         change, _ = develop.change_of(canvas)
-        if np.sum(change * inside) < (0.95 if self.kind.structural else 0.5) * change.sum():
+        if np.sum(change * inside) < (0.95 if self.kind.is_whole else 0.5) * change.sum():
             raise _Missed(OUTSIDE, 0.8)
-        if not self.kind.structural:
+        if not self.kind.is_whole:
             canvas.fade(np.clip(2 * blur(inside, 0.7 * canvas.hair) - 1, 0, 1))
 
     def _visible(self, canvas: Canvas, spot: Spot, *, choosy: bool) -> Mask:
-        """Most marks are made fainter, but never so faint that good parts could look like that."""
+        """Many marks are made fainter, but never so faint that good parts could look like that."""
         change, strength = develop.change_of(canvas)
         size = self.scene.size * canvas.radius / spot.radius
         share = np.count_nonzero(change > 0.3 * strength) / size**2
@@ -143,13 +142,13 @@ class Marks:
         shown = strength
         if self.kind.is_patch and choosy:  # Other grain in the same tone hardly shows.
             shown = develop.change_of(canvas, min(0.12 * canvas.radius, 0.006 * size))[1]
-        if _WORTH_DEEPENING * least * choosy < shown < least and not self.kind.structural:
+        if _WORTH_DEEPENING * least * choosy < shown < least and not self.kind.is_whole:
             canvas.deepen(min(2.5, 1.3 * least / shown))
             change, deeper = develop.change_of(canvas)
             shown, strength = shown * deeper / max(strength, 1), deeper
         if shown < least:
-            raise _Missed(TOO_FAINT, 1 if self.kind.structural else 1.15)
-        if self.rng.random() < self.kind.faint:
+            raise _Missed(TOO_FAINT, 1.15)
+        if self.rng.random() < _FAINT and not self.kind.moves:
             factor = log_uniform(self.rng, min(1, 1.25 * least / shown), 1)
             canvas.fade(factor)
             change, strength = change * factor, strength * factor

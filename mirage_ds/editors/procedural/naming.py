@@ -5,16 +5,21 @@ from functools import lru_cache
 
 import numpy as np
 
+from mirage_ds.editors.parts.faults import FAULTS, Fault
 from mirage_ds.editors.procedural.kinds import KINDS, Kind
 from mirage_ds.types import Defect
 
-_ANY_PART = r"an?|the|one|of|is|small|large|part|piece|component|element|feature|section|segment|portion|item"
+_ANY_PART = (
+    r"an?|the|one|two|of|is|small|large|part|piece|component|element|feature|section|segment|portion|item"
+)
 """Words that do not say which part is meant."""
 _MATERIAL = r"missing (material|corner|edge|chunk|coating|paint|plating)"
 # These need to know what the product's parts are for, whatever other words come with them.
-_NEVER = r"wrong|incorrect|swap\w*|flip\w*|revers\w*|upside|mis(print|spel|label)\w*"
+_NEVER = r"wrong(?! colou?r)|incorrect|flip\w*|revers\w*|mis(print|spel|label)\w*"
 # Without a region, these are no mark either: a missing hole is not a hole. A double scratch is a scratch.
-_ABOUT_PARTS = r"missing|absent|extra|duplicate\w*|rotated|mis(plac|align|orient)\w*"
+_ABOUT_PARTS = (
+    r"missing|absent|extra|duplicate\w*|rotated|swapped|upside|wrong|mis(plac|align|orient|match)\w*"
+)
 # A keyword helps a masker to find these, but painting that keyword's kind would give a wrong label.
 _NOT_BY_KEYWORD = (
     r"blocked|clogged|bridg\w+|touching|lifted|short|melted|mou?ld|bubble|blister|component|imprint"
@@ -35,23 +40,23 @@ _PIGMENTS = {
 }
 
 
-def kind_of(defect: Defect, *, in_region: bool = False) -> Kind | None:
+def kind_of(defect: Defect, *, in_region: bool = False) -> Kind | Fault | None:
     """The name decides; failing that, the first keyword that means a kind.
 
     The painter cannot tell a cap from a label, so a name with a particular part needs a region to show it.
     """
     if _mentions(defect.name, _NEVER):
         return None
-    marks = [kind for kind in KINDS if not kind.structural]
-    for kind in KINDS:
-        if kind.structural and _mentions(defect.name, kind.words) and not _mentions(defect.name, _MATERIAL):
-            what = re.sub(rf"\b({kind.words}|{_ANY_PART})s?\b", "", _plain(defect.name)).strip()
+    for fault in FAULTS:
+        if _mentions(defect.name, fault.words) and not _mentions(defect.name, _MATERIAL):
+            what = re.sub(rf"\b({fault.words}|{_ANY_PART})s?\b", "", _plain(defect.name)).strip()
             if _mentions(defect.name, _ABOUT_PARTS):
-                return kind if in_region or not what else None
-            if not what or (in_region and not any(_mentions(what, mark.words) for mark in marks)):
-                return kind
+                return fault if in_region or not what else None
+            is_mark = any(_mentions(defect.name if kind.is_whole else what, kind.words) for kind in KINDS)
+            if not what or (in_region and not is_mark):
+                return fault
     phrases = (defect.name, *(() if _mentions(defect.name, _NOT_BY_KEYWORD) else defect.keywords))
-    return next((kind for phrase in phrases for kind in marks if _mentions(phrase, kind.words)), None)
+    return next((kind for phrase in phrases for kind in KINDS if _mentions(phrase, kind.words)), None)
 
 
 def pigment_of(defect: Defect) -> np.ndarray | None:

@@ -1,4 +1,4 @@
-"""Finding a piece of the product on a canvas, taking it away, and putting a copy of it down."""
+"""Finding a limb of the product on a canvas, showing the ground behind it, and putting a copy of it down."""
 
 from dataclasses import dataclass
 
@@ -13,12 +13,9 @@ from mirage_ds.editors.product.pictures import (
     border,
     count_in,
     depth_in,
-    filled,
     grown,
-    morph,
     pieces,
     quantile,
-    shrink,
 )
 from mirage_ds.types import Mask
 
@@ -28,16 +25,10 @@ class Piece:
     alpha: Field
     joint: Mask
     """Where it is attached to the rest of the product."""
-    behind: np.ndarray | None = None
-    """The colours of the surface that a feature sits on. Behind a limb there is ground."""
 
     @property
     def size(self) -> float:
         return float(np.sqrt(self.alpha.sum()))
-
-    @property
-    def centre(self) -> np.ndarray:
-        return middle(self.alpha > 0.5)
 
 
 def middle(mask: Mask) -> np.ndarray:
@@ -56,51 +47,18 @@ def limb(canvas: Canvas, rng: Generator) -> Piece:
     return Piece(cut * canvas.product * grown(own, 2), joint)
 
 
-def feature(canvas: Canvas) -> Piece:
-    """A compact patch that differs from the surface all round it: a tuft, a component, a printed sign."""
-    scale = min(1, 10 / canvas.radius)
-    size = max(1, round(canvas.shape[1] * scale)), max(1, round(canvas.shape[0] * scale))
-    small = shrink(canvas.photo, size).astype(np.uint8)
-    behind = cv2.resize(cv2.medianBlur(small, 2 * round(1.4 * canvas.radius * scale) + 1), canvas.shape[::-1])
-    difference = blur(canvas.photo, 0.4 + 0.06 * canvas.radius) - behind
-    distance = cv2.magnitude(*canvas.axes(0))
-    direction = difference[distance < 0.3 + 1 / canvas.radius].mean(axis=0)
-    contrast = float(np.linalg.norm(direction))
-    likeness = difference @ direction / (contrast**2 + 1)
-    own = filled(_at_centre(canvas, morph(likeness > 0.45, cv2.MORPH_OPEN, 0.15 * canvas.radius)))
-    around = grown(own, 2 + 0.3 * canvas.radius) & ~grown(own, 1)
-    alone = distance[own].max() < 1.2 and not (own & border(canvas.shape)).any()
-    plain = quantile(likeness[around], 0.75) < 0.25
-    on_product = quantile(canvas.product[own | around], 0.1) > 0.5
-    # Glints and pits are no features: they differ from one good part to the next, on a busy surface.
-    levels = np.abs(direction).max()
-    bold = levels > max(0.25 * canvas.white, 15 * canvas.grain)
-    clear = bold or levels > max(0.12 * canvas.white, 4.5 * canvas.variation)
-    glint = direction.min() > -5 and np.median(behind[own], axis=0).max() > 225
-    if glint or not (alone and plain and on_product and clear):
-        raise Unfit
-    return Piece(blur(grown(own, 1).astype(np.float32), 0.7), np.zeros_like(own), behind.astype(np.float32))
+def uncover(canvas: Canvas, rng: Generator, gone: Field, *, sweep: bool = True) -> None:
+    """Show the ground where the product is `gone`: real ground from elsewhere, in the light of this place.
 
-
-def remove(canvas: Canvas, rng: Generator, piece: Piece) -> None:
-    if piece.behind is None:
-        uncover(canvas, rng, piece.alpha)
-        return
-    gone = blur(grown(piece.alpha > 0.5, 0.6 + 0.08 * piece.size).astype(np.float32), 0.5 + 0.05 * piece.size)
-    canvas.cover(
-        gone, (spread(canvas.photo, (gone < 0.05).astype(np.float32), 0.2 * piece.size) + piece.behind) / 2
-    )
-
-
-def uncover(canvas: Canvas, rng: Generator, gone: Field) -> None:
-    """Show the ground where the product is `gone`: real ground from elsewhere, in the light of this place."""
+    With `sweep`, the bits that this cuts off go too.
+    """
     margin = 1.5 + 1.5 * canvas.hair + 2 * canvas.blur
     body = canvas.product > 0.3
     apart = depth_in(~body)
     if apart.max() <= 0.7 * margin:
         raise Unfit
     body |= _fringe(canvas, apart, margin)
-    gone = np.maximum(gone, _crumbs(canvas, gone))
+    gone = np.maximum(gone, _crumbs(canvas, gone)) if sweep else gone
     # The outline's own blur goes with it, or it would stay as a ghost.
     lost, left = (depth_in(share * canvas.product < 0.4) for share in (gone, 1 - gone))
     halo = grown(body & (lost < np.minimum(left, 3 * margin)), 0.7 * margin) & (left > 0)

@@ -64,7 +64,7 @@ class Scene:
         self.monochrome = bool(np.abs(np.diff(small[::3, ::3].astype(np.int16), axis=2)).max() <= 1)
 
     def pick(self, site: Site, radius: float, rng: Generator) -> Spot | None:
-        """None where the region of interest has no such site. A feature or a part has its own radius."""
+        """None where the region of interest has no such site. A whole part has its own radius."""
         weights = self.sites.weights(site, radius / self.zoom[0]) * self._allowed
         if self.favoured is not None and rng.random() < _FAVOURED_SHARE and weights[self.favoured].any():
             weights = weights * self.favoured
@@ -75,8 +75,6 @@ class Scene:
         if site is Site.PART:
             centre, radius = self.sites.part_at(x, y)
             return Spot(site, (centre + 0.5) * self.zoom, radius * self.zoom[0])
-        if site is Site.FEATURE:
-            radius = self.sites.feature_radius(x, y) * self.zoom[0]
         return Spot(site, (np.array([x, y]) + rng.random(2)) * self.zoom, radius)
 
     def canvas(
@@ -124,7 +122,6 @@ class Scene:
                 self.study.variation[tuple((point[::-1] / self.photo.shape[:2] * GRID).astype(int))]
             ),
             monochrome=self.monochrome,
-            finish=self.study.finish,
             pigment=pigment,
             look=lambda flow: rgb(sampled(self.photo, window, flow, size)).astype(np.float32),
             clearing=clearing,

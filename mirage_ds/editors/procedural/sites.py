@@ -6,11 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mirage_ds.editors.procedural.finish import structure
 from mirage_ds.editors.product.pictures import blur, border, count_in, depth_in, pieces
 from mirage_ds.types import Mask, Pixels
-
-_FEATURE_RADII = np.array([2.5, 3.7, 5.5, 8, 12, 18], np.float32)
 
 
 class Site(Enum):
@@ -26,9 +23,8 @@ class Site(Enum):
     LIMB = "protruding part"
     THIN = "thin section"
     """The middle of a spoke, a tooth or a tip."""
-    FEATURE = "distinct feature"
-    PART = "separate, compact part"
-    """All of a part that the frame does not cut, and from which another would not roll off."""
+    PART = "separate part"
+    """All of a part that the frame does not cut."""
 
 
 class Sites:
@@ -57,14 +53,8 @@ class Sites:
             return (self.depth > 0.7 * deepest) & (deepest < 0.75 * radius)
         if site is Site.PART:
             return self._parts > 0
-        if site is Site.FEATURE:
-            alike = np.exp(-np.abs(np.log(_FEATURE_RADII / radius))) * _FEATURE_RADII**2
-            return np.einsum("r,ryx->yx", alike, self._blobs)
         room = np.minimum(self.depth / (0.5 * radius + 1), 1) ** 2
         return room * self._detail if site is Site.DETAIL else room
-
-    def feature_radius(self, x: int, y: int) -> float:
-        return 1.25 * float(_FEATURE_RADII[self._blobs[:, y, x].argmax()])
 
     def part_at(self, x: int, y: int) -> tuple[np.ndarray, float]:
         """The centre and the radius of the circle around it."""
@@ -85,10 +75,6 @@ class Sites:
         around = self._around(self._from_end, x, y)
         return float(np.arctan2(around[0].sum() - around[-1].sum(), around[:, 0].sum() - around[:, -1].sum()))
 
-    @cached_property
-    def has_rims(self) -> bool:
-        return np.count_nonzero(self._rims[0] > 1) > 0.5 * min(self.product.shape)
-
     def _deepest(self, side: float) -> np.ndarray:
         return cv2.dilate(self.depth, np.ones((1 + int(side),) * 2, np.uint8))
 
@@ -101,9 +87,6 @@ class Sites:
         """The number of each pixel's part, or 0."""
         labels, areas = pieces(self.product)
         whole = (areas > 0.5 * areas.max()) & (count_in(labels, border(labels.shape)) == 0)
-        for label in np.flatnonzero(whole):
-            across, along = np.linalg.eigvalsh(np.cov(np.nonzero(labels == label), bias=True))
-            whole[label] = along <= 4 * across
         return labels * whole[labels]
 
     @cached_property
@@ -118,28 +101,19 @@ class Sites:
     def _rims(self) -> tuple[np.ndarray, np.ndarray]:
         """A weight that is above 1 for a clear rim, and the direction across it."""
         smooth = blur(self._grey, 1.5)
-        along, across, direction = structure(smooth, 3.5)
-        slope = structure(smooth, 0.5)[1] * (self.depth > 4)
+        along, across, direction = _structure(smooth, 3.5)
+        slope = _structure(smooth, 0.5)[1] * (self.depth > 4)
         crest = (slope > 0.85 * cv2.dilate(slope, np.ones((5, 5), np.uint8))) & (across > 3 * along)
         return np.minimum(slope * (crest & (slope > 0.025)) / 0.04, 2) ** 4, direction
-
-    @cached_property
-    def _blobs(self) -> np.ndarray:
-        """For each of `_FEATURE_RADII`, the peaks of the Hessian's determinant over place and size."""
-        stack = np.zeros((len(_FEATURE_RADII), *self.depth.shape), np.float32)
-        inside = (self.depth > 2).astype(np.float32)
-        for index, radius in enumerate(_FEATURE_RADII[self.depth.max() > _FEATURE_RADII]):
-            # The ground is left out, or every corner of the product would count.
-            total, weight = (
-                cv2.GaussianBlur(each, (0, 0), 0.6 * radius) for each in (self._grey * inside, inside)
-            )
-            smooth = total / (weight + 1e-4)
-            xx, yy, xy = (cv2.Sobel(smooth, -1, *orders) for orders in ((2, 0), (0, 2), (1, 1)))
-            stack[index] = np.maximum(xx * yy - xy * xy, 0) * radius**4 * (self.depth > radius)
-        best = cv2.dilate(stack.max(axis=0), np.ones((5, 5), np.uint8))
-        peaks = np.where(stack >= best, stack / (stack.max() + 1e-6), 0)
-        return peaks * np.sqrt(peaks)
 
     @staticmethod
     def _around(values: np.ndarray, x: float, y: float) -> np.ndarray:
         return cv2.getRectSubPix(values, (7, 7), (float(x), float(y)))
+
+
+def _structure(grey: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The slope along the local lines, the slope across them, and the direction across them."""
+    dx, dy = cv2.Sobel(grey, -1, 1, 0, scale=1 / 8), cv2.Sobel(grey, -1, 0, 1, scale=1 / 8)
+    total, cos2, sin2 = (blur(term, sigma) for term in (dx * dx + dy * dy, dx * dx - dy * dy, 2 * dx * dy))
+    aligned, doubled = cv2.cartToPolar(cos2, sin2)
+    return np.sqrt(np.maximum(total - aligned, 0) / 2), np.sqrt((total + aligned) / 2), doubled / 2

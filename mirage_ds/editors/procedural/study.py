@@ -8,7 +8,6 @@ import numpy as np
 
 from mirage_ds.arrays import rgb
 from mirage_ds.editors.procedural.canvas import channels
-from mirage_ds.editors.procedural.finish import Finish, finish_of
 from mirage_ds.editors.product.finder import ProductFinder, learn_product, sample_of
 from mirage_ds.editors.product.pictures import blur, reduced, square
 from mirage_ds.types import Mask, Pixels
@@ -26,7 +25,6 @@ class Study:
     """The direction that light comes from, in radians."""
     blur: float
     """The sigma of the sharpest edges, in pixels."""
-    finish: Finish
     specimens: tuple[Pixels, ...]
     """Small copies of a few photos, to try a kind of defect on."""
 
@@ -46,10 +44,7 @@ def study_photos(photos: Sequence[Pixels]) -> Study:
     votes = np.mean(places, axis=0)
     light = _light(np.mean(pictures, axis=(0, 3)), votes >= votes.max() / 2)
     few = slice(None, None, 1 + len(squares) // 5)
-    finish = finish_of(specimens[few], places[few])
-    return Study(
-        finder, _variation(pictures, inner), light, float(np.median(blurs)), finish, tuple(specimens[few])
-    )
+    return Study(finder, _variation(pictures, inner), light, float(np.median(blurs)), tuple(specimens[few]))
 
 
 def _variation(pictures: list[np.ndarray], places: list[np.ndarray]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Structural defects: a piece of the product is missing, doubled, out of place or bent."""
+"""Defects of the product's shape: it is bent, creased, broken right through, or under a second one."""
 
 from contextlib import suppress
 
@@ -6,40 +6,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.editors.procedural import shapes
 from mirage_ds.editors.procedural.canvas import Canvas, Unfit
-from mirage_ds.editors.procedural.pieces import Piece, feature, limb, middle, put, remove, turned, uncover
-from mirage_ds.editors.procedural.shapes import any_angle, either_way, heading, noise, ramp
-from mirage_ds.editors.procedural.sites import Site
-from mirage_ds.editors.product.pictures import blur, grown, pieces
+from mirage_ds.editors.procedural.pieces import Piece, limb, middle, put, turned, uncover
+from mirage_ds.editors.procedural.shapes import any_angle, either_way, heading, log_uniform, noise, ramp
+from mirage_ds.editors.product.pictures import blur, depth_in, grown, pieces
 
 
-def missing_part(canvas: Canvas, rng: Generator) -> None:
-    """A limb has broken off at a rough face, or a feature has left bare surface or an empty socket."""
-    piece = _piece(canvas, rng)
-    remove(canvas, rng, piece)
-    if canvas.gone is not None and piece.joint.any():
-        face = (
-            blur(grown(piece.joint, canvas.hair).astype(np.float32), 0.6) * canvas.product * (1 - canvas.gone)
-        )
-        canvas.shade(face * (rng.normal(0, 0.15) + 0.15 * noise(canvas, rng, 2 * canvas.hair, 1)))
-    elif piece.behind is not None and rng.random() < 0.35:
-        socket = ramp(blur(piece.alpha, 0.25 * piece.size) - 0.62, 0.12)
-        canvas.shade(socket * (0.3 * canvas.slope(-blur(socket, canvas.hair)) - rng.uniform(0.3, 0.65)))
-
-
-def doubled_part(canvas: Canvas, rng: Generator) -> None:
-    """A second one lies beside or across the first."""
-    if canvas.site is Site.PART:
-        return _stack(canvas, rng)
-    piece = _piece(canvas, rng)
-    reach = rng.uniform(0.8, 1.2) if piece.behind is not None else rng.uniform(0.35, 0.9)
-    direction = any_angle(rng) if piece.behind is not None else canvas.outward + np.pi + rng.normal(0, 1)
-    flow = turned(canvas, piece.centre, rng.normal(0, 0.5), heading(direction) * reach * piece.size)
-    landed = put(canvas, rng, piece.alpha, flow, lift=0.04)
-    canvas.shade(landed * either_way(rng) * rng.uniform(0.04, 0.12))
-
-
-def _stack(canvas: Canvas, rng: Generator) -> None:
+def stacked(canvas: Canvas, rng: Generator) -> None:
     """Two parts were fed at once, and one lies on the other."""
     labels, areas = pieces(canvas.product > 0.5)
     part = canvas.product * grown(labels == areas.argmax(), 2)
@@ -49,25 +23,39 @@ def _stack(canvas: Canvas, rng: Generator) -> None:
     canvas.shade(canvas.moved_piece * either_way(rng) * rng.uniform(0.01, 0.04))
 
 
-def misplaced_part(canvas: Canvas, rng: Generator) -> None:
-    """It has slipped from its seat, and turned."""
-    piece = _piece(canvas, rng)
-    if piece.behind is None and not piece.joint.any():
-        raise Unfit  # A loose part is as good in one place as in another.
-    shift = heading(any_angle(rng)) * piece.size * rng.uniform(0.25, 0.45 if piece.behind is None else 0.8)
-    remove(canvas, rng, piece)
-    put(canvas, rng, piece.alpha, turned(canvas, piece.centre, rng.normal(0, 0.35), shift), lift=0.04)
+def broken_through(canvas: Canvas, rng: Generator) -> None:
+    """A jagged gap runs across the part or deep into it, between crumbled faces. The ground shows in it."""
+    inside = depth_in(canvas.product > 0.5)
+    y, x = divmod(rng.choice(np.flatnonzero(inside >= 0.4 * inside.max())), canvas.shape[1])
+    grain, order = shapes.grain_angle(canvas)
+    angle = grain + np.pi / 2 + rng.normal(0, 0.3) if rng.random() < 2 * order else any_angle(rng)
+    path = shapes.wander(rng, np.zeros(2), angle + np.pi * rng.integers(2), 4 * canvas.radius, 0.8, 0.35)
+    path = shapes.jagged(rng, path - path[12] + [x, y], 0.25)
+    # The pieces part like a hinge, so the gap is a wedge.
+    opening = np.interp(
+        np.linspace(0, 1, len(path)), [0, 0.3, 0.7, 1], [1.3, 1.3, *[rng.uniform(-0.1, 1)] * 2]
+    )
+    width = max(3 * canvas.hair, min(canvas.radius, 2 * inside.max()) * log_uniform(rng, 0.06, 0.3))
+    gap = shapes.ribbon(canvas, path, np.maximum(width * opening, 0))
+    gap = ramp(blur(gap, 0.15 * width) - 0.5 + 0.1 * noise(canvas, rng, 1.5 * width), 0.2) * grown(gap > 0, 2)
+    near = blur(gap, 0.2 * width + canvas.hair)
+    face = np.clip(4 * near - 0.3, 0, 1) * canvas.product
+    crumbs = 0.3 * noise(canvas, rng, 3 * canvas.hair, 2) + 0.4 * canvas.slope(-near)
+    canvas.shade(face * (rng.uniform(0.3, 1) * crumbs - rng.uniform(0, 0.25)))
+    uncover(canvas, rng, gap, sweep=rng.random() < 0.25)
+    canvas.tint(gap * canvas.product, np.full(3, rng.uniform(0.55, 1), np.float32))
+    canvas.gone = None  # It is meant to fall apart.
 
 
 def bend(canvas: Canvas, rng: Generator) -> None:
-    """A free end turns about its root. Where there is none, the edge buckles or the surface creases."""
+    """A free end turns about its root, or a thin section kinks."""
     with suppress(Unfit):
         piece = limb(canvas, rng)
         if np.count_nonzero(pieces(grown(piece.joint, 1))[1]) == 1:
             return _turn_end(canvas, rng, piece)
-    if canvas.product.min() < 0.1:
-        return _buckle(canvas, rng)
-    return _crease(canvas, rng)
+    if depth_in(canvas.product > 0.5).max() > 0.5 * canvas.radius:
+        raise Unfit  # A thick part whose edge is pushed in would only look bitten.
+    return _buckle(canvas, rng)
 
 
 def _turn_end(canvas: Canvas, rng: Generator, piece: Piece) -> None:
@@ -82,12 +70,14 @@ def _turn_end(canvas: Canvas, rng: Generator, piece: Piece) -> None:
 
 def _buckle(canvas: Canvas, rng: Generator) -> None:
     """Two flanks meet at a crease. The edge moves with all that lies behind it, so no material is lost."""
-    along, across = canvas.axes(canvas.outward)
+    slopes = cv2.Sobel(canvas.product, -1, 1, 0) + 1j * cv2.Sobel(canvas.product, -1, 0, 1)
+    sideways = float(np.angle(np.sum(slopes**2))) / 2 + np.pi * rng.integers(2)
+    along, across = canvas.axes(sideways)
     peak = rng.uniform(-0.3, 0.3)
     flanks = np.maximum(np.minimum((1 + across) / (1 + peak), (1 - across) / (1 - peak)), 0)
     moving = flanks * np.clip(4 * (1.5 - np.abs(along)), 0, 1) * np.clip(2 * (1.5 + along) - 0.5, 0, 1)
-    push = moving * (canvas.radius * rng.uniform(0.2, 0.35) * rng.choice([-1, 1, 1]))
-    flow = (push[..., None] * heading(canvas.outward)).astype(np.float32)
+    push = moving * (canvas.radius * rng.uniform(0.2, 0.35))
+    flow = (push[..., None] * heading(sideways)).astype(np.float32)
     landed = canvas.moved(canvas.product, flow)
     swept = grown(np.maximum(landed, canvas.product) > 0.2, 1 + canvas.hair + canvas.blur)
     canvas.copy(blur(swept.astype(np.float32), 0.8) * np.minimum(np.abs(push), 1), flow)
@@ -96,14 +86,10 @@ def _buckle(canvas: Canvas, rng: Generator) -> None:
     canvas.shade(landed * moving * (side * either_way(rng) * rng.uniform(0.12, 0.3) - crease))
 
 
-def _crease(canvas: Canvas, rng: Generator) -> None:
+def crease(canvas: Canvas, rng: Generator) -> None:
+    """A fold with a lit and a shaded flank."""
     along, across = canvas.axes(any_angle(rng))
     across = across + rng.normal(0, 0.08) * along**2
     ridge = np.exp(-np.abs(across) / rng.uniform(0.03, 0.1)) * np.clip(1 - along**2, 0, 1) * canvas.product
+    ridge *= 2.5 if canvas.mean(ridge).mean() < 0.4 * canvas.white else 1  # Black shows only the lit flank.
     canvas.shade(ridge * (np.tanh(across * canvas.radius / canvas.hair) - 0.3) * rng.uniform(0.25, 0.5))
-
-
-def _piece(canvas: Canvas, rng: Generator) -> Piece:
-    with suppress(Unfit):
-        return limb(canvas, rng)
-    return feature(canvas)
