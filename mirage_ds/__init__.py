@@ -1,7 +1,8 @@
 """Turn photos of good parts into a labelled defect dataset.
 
 `build` makes a dataset, `load` reads one and `split` divides it for training. `train` makes a model of it,
-which a `Detector` runs. Each is imported on first use, so that loading a dataset imports no model library.
+which `evaluate` tests and a `Detector` runs. Each is imported on first use, so that loading a dataset imports
+no model library.
 """
 
 import os
@@ -13,6 +14,7 @@ from mirage_ds.errors import MirageError
 if TYPE_CHECKING:
     from mirage_ds.dataset.loading import load, split
     from mirage_ds.detector.detector import Detector
+    from mirage_ds.evaluation.evaluating import evaluate
     from mirage_ds.workflows.build import build
     from mirage_ds.workflows.train import train
 
@@ -20,10 +22,11 @@ if TYPE_CHECKING:
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.3.0"
-__all__ = ["Detector", "MirageError", "build", "load", "split", "train"]
+__all__ = ["Detector", "MirageError", "build", "evaluate", "load", "split", "train"]
 
 _HOMES = {
     "build": "workflows.build",
+    "evaluate": "evaluation.evaluating",
     "load": "workflows.load",
     "split": "dataset.loading",
     "train": "workflows.train",

@@ -3,7 +3,7 @@
     compare_with_anomalib.py PRODUCT MODEL
 
 PRODUCT is a category in the MVTec AD layout, and MODEL is what `mirage-ds train` made of it. It needs
-anomalib and the bench extra. Times are CPU seconds from reading a photo to writing its picture.
+anomalib. Times are CPU seconds from reading a photo to writing its picture.
 """
 
 import os
@@ -18,19 +18,18 @@ import numpy as np
 from anomalib.data import Folder
 from anomalib.engine import Engine
 from anomalib.models import AnomalyDINO
-from sklearn.metrics import roc_auc_score
 
 import mirage_ds
 from mirage_ds.arrays import resize
-from mirage_ds.bench.metrics import PixelMetrics
 from mirage_ds.detector.predicting import predict_folder
+from mirage_ds.evaluation.tally import Answer, Tally
 from mirage_ds.sources.images import read_image
 from mirage_ds.sources.real_defects import find_test_photos
 from mirage_ds.types import GOOD
 
 
 def main(product: Path, model: str, scratch: Path) -> None:
-    (photos,) = find_test_photos(product).values()
+    (photos,) = find_test_photos(product, masks=False).values()
     # Without its post-processor, which would clip the scores to a range that it takes from test photos.
     peer = AnomalyDINO(post_processor=False, evaluator=False)
     engine = Engine(
@@ -57,13 +56,19 @@ def main(product: Path, model: str, scratch: Path) -> None:
     ours = time.process_time() - began
 
     found = {Path(item.image_path).resolve(): item for batch in batches for item in batch}
-    pixels, scores = PixelMetrics(), []
+    tally = Tally()
     for photo in photos:
         item, shape = found[photo.path.resolve()], read_image(photo.path).shape
-        pixels.add(30 * resize(np.squeeze(item.anomaly_map.numpy()), shape), photo.read_mask(shape))
-        scores.append(float(item.pred_score))
-    auroc = roc_auc_score([photo.defect != GOOD for photo in photos], scores)
-    print(f"AnomalyDINO: image AUROC {auroc:.3f}, pixel AP {pixels.average_precision():.3f}")
+        answer = Answer(
+            file=photo.path.name, defect=photo.defect, score=float(item.pred_score), flagged=False
+        )
+        mask = photo.read_mask(shape)
+        # Its map is a cosine distance, which stays below 2.
+        heatmap = resize(np.squeeze(item.anomaly_map.numpy()), shape) / 2
+        tally.add(answer, heatmap, mask if photo.defect == GOOD or mask.any() else None)
+    (own,) = mirage_ds.evaluate(model, product)
+    for name, figures in (("AnomalyDINO", tally.figures()), ("mirage-ds", own)):
+        print(f"{name}: image AUROC {figures.image_auroc}, pixel AP {figures.pixel_ap}")
     print(f"AnomalyDINO: {theirs / len(photos):.3f} s a photo ({sum(spent) / len(photos):.3f} in the model)")
     print(f"mirage-ds: {ours / len(photos):.3f} s a photo")
 

@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 from scipy.special import expit
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 from mirage_ds.arrays import resize
-from mirage_ds.bench.downstream_models import RealSplit, Trial, detector_trial, unet_trial
+from mirage_ds.bench.downstream_models import LOGITS, RealSplit, Trial, detector_trial, unet_trial
 from mirage_ds.bench.downstream_report import Results, Run, Scores, predictions_picture
-from mirage_ds.bench.metrics import PixelMetrics
 from mirage_ds.bench.protocols import GOOD_ONLY, UNET, TrainingProtocol
 from mirage_ds.bench.samples import (
     Contender,
@@ -25,6 +23,7 @@ from mirage_ds.bench.samples import (
     shared_categories,
 )
 from mirage_ds.errors import MirageError
+from mirage_ds.evaluation.tally import Answer, Tally
 from mirage_ds.files import safe_name, write_atomic
 from mirage_ds.sources.images import encode_png
 from mirage_ds.sources.real_defects import RealPhoto, find_test_photos
@@ -45,7 +44,7 @@ def run_downstream(
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise MirageError("bench downstream uses one process. Start one per device, each with a --category.")
     filters = filters_in_use(filters)
-    photos = find_test_photos(real)
+    photos = find_test_photos(real, masks=False)
     contenders = open_contenders(datasets, filters)
     categories = shared_categories(contenders, photos, say)
     for category in categories:
@@ -54,8 +53,6 @@ def run_downstream(
     runs = []
     for category in categories:
         split = RealSplit.read(category, photos[category], protocol.size)
-        if not split.examples.masks.any():
-            raise MirageError(f"Every mask of {category} in {real} is empty. Mark the defects in white.")
         for contender, model, seed in product(contenders, models, seeds):
             trial = (
                 unet_trial(contender, split, protocol, seed)
@@ -63,8 +60,8 @@ def run_downstream(
                 else detector_trial(contender, split, filters, seed, good_only=model == GOOD_ONLY)
             )
             runs.append(_run(trial, contender.label, model, split, seed, out))
-            found = runs[-1].scores.pixel_ap
-            say(f"{contender.label}, {model}, {category}, seed {seed}: pixel AP {found:.3f}")
+            found = runs[-1].scores.image_auroc
+            say(f"{contender.label}, {model}, {category}, seed {seed}: image AUROC {found:.3f}")
     results = Results(protocol=protocol, filters=filters, runs=tuple(runs))
     write_atomic(out / "results.json", results.model_dump_json(indent=2) + "\n")
     write_atomic(out / "results.md", results.table())
@@ -97,20 +94,14 @@ def _run(trial: Trial, dataset: str, model: str, split: RealSplit, seed: int, ou
     pairs, findings = trial.train(out / name)
     shown = np.flatnonzero(split.defective)
     shown = shown[np.linspace(0, len(shown) - 1, min(len(shown), 16)).astype(int)]
-    pixels, scores, heatmaps = PixelMetrics(), [], []
-    for number, found in enumerate(findings):
-        pixels.add(found.logits, found.mask)
-        scores.append(found.score)
+    tally, heatmaps = Tally(1 if model == UNET else 2), []
+    for number, (photo, found) in enumerate(zip(split.photos, findings, strict=True)):
+        answer = Answer(file=photo.path.name, defect=photo.defect, score=found.score, flagged=False)
+        tally.add(answer, found.heatmap, found.mask if photo.defect == GOOD or found.mask.any() else None)
         if number in shown:
-            heatmaps.append(expit(resize(found.logits, split.examples.masks.shape[1:])))
-    figures = Scores(
-        image_auroc=roc_auc_score(split.defective, scores),
-        image_ap=average_precision_score(split.defective, scores),
-        pixel_auroc=pixels.auroc(),
-        pixel_ap=pixels.average_precision(),
-        pixel_f1=pixels.best_f1(),
-        aupro=pixels.aupro(),
-    )
+            heat = resize(found.heatmap, split.examples.masks.shape[1:])
+            heatmaps.append(expit((heat - 0.5) * LOGITS) if model == UNET else heat)
+    figures = Scores(**tally.figures().model_dump(include=set(Scores.model_fields)))
     run = Run(
         dataset=dataset,
         model=model,

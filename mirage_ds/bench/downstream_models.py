@@ -20,10 +20,10 @@ from mirage_ds.detector.making import RECIPE
 from mirage_ds.detector.session import in_parallel
 from mirage_ds.files import digest
 from mirage_ds.sources.real_defects import RealPhoto
-from mirage_ds.types import GOOD, Mask
+from mirage_ds.types import GOOD, Heatmap, Mask
 
-_HEAT_RANGE = 64
-"""Spreads a heatmap over the range of logits that `PixelMetrics` tells apart."""
+LOGITS = 64
+"""The span of a U-Net's logits that the scorer tells apart. A sigmoid would tie the surest pixels."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Finding:
     """A model's answer on one test photo, and the truth at the same size."""
 
     score: float
-    logits: np.ndarray
+    heatmap: Heatmap
     mask: Mask
 
 
@@ -78,7 +78,9 @@ def unet_trial(contender: Contender, split: RealSplit, protocol: TrainingProtoco
             model = segmenter.train(defective, good, protocol, seed, lambda: bars.advance(task))
         model.save(folder / "model.safetensors")
         answers = zip(map(model.logits, split.examples.photos), split.examples.masks, strict=True)
-        return len(defective.photos), (Finding(logits.max(), logits, mask) for logits, mask in answers)
+        return len(defective.photos), (
+            Finding(logits.max(), logits / LOGITS + 0.5, mask) for logits, mask in answers
+        )
 
     inputs = [examples.fingerprint() for examples in (defective, good, split.examples)]
     return Trial(digest(protocol.model_dump(), seed, inputs, split.defective.tolist()), train)
@@ -95,8 +97,7 @@ def detector_trial(
 
         def inspect(photo: RealPhoto) -> Finding:
             found = detector.predict(photo.path)
-            logits = (found.heatmap - 0.5) * _HEAT_RANGE
-            return Finding(found.score, logits, photo.read_mask(logits.shape))
+            return Finding(found.score, found.heatmap, photo.read_mask(found.heatmap.shape))
 
         return report.samples, in_parallel(inspect, split.photos)
 

@@ -9,17 +9,20 @@ from pydantic import Field, JsonValue, computed_field
 
 from mirage_ds.bench.protocols import DETECTOR, GOOD_ONLY, UNET, TrainingProtocol
 from mirage_ds.dataset.manifest import Benchmark
+from mirage_ds.detector.overlay import in_colours
 from mirage_ds.text import markdown_table
 from mirage_ds.types import Heatmap, Mask, Pixels, Record
 
 
 class Scores(Record):
+    """Those of pixels are None without masks."""
+
     image_auroc: float = Field(title="image AUROC")
     image_ap: float = Field(title="image AP")
-    pixel_auroc: float = Field(title="pixel AUROC")
-    pixel_ap: float = Field(title="pixel AP")
-    pixel_f1: float = Field(title="best pixel F1")
-    aupro: float = Field(title="AUPRO")
+    pixel_auroc: float | None = Field(title="pixel AUROC")
+    pixel_ap: float | None = Field(title="pixel AP")
+    pixel_f1: float | None = Field(title="best pixel F1")
+    aupro: float | None = Field(title="AUPRO")
 
 
 _TITLES = {name: str(field.title) for name, field in Scores.model_fields.items()}
@@ -84,6 +87,8 @@ class Results(Record):
             [row.dataset, row.model, row.category or "(mean)"]
             + [
                 f"{row.mean[name]:.3f}" + (f" ± {row.spread[name]:.3f}" if row.spread else "")
+                if name in row.mean
+                else "-"
                 for name in _TITLES
             ]
             for row in self.summary
@@ -101,7 +106,7 @@ class Results(Record):
             title=", ".join([unet if model == UNET else f"Downstream detection, {model}", *filters]),
             method=own.method,
             figures={
-                row.category: {title: row.mean[name] for name, title in _TITLES.items()}
+                row.category: {title: row.mean.get(name) for name, title in _TITLES.items()}
                 for row in own.summary
                 if row.category
             },
@@ -111,10 +116,10 @@ class Results(Record):
 def _over_seeds(runs: Sequence[Run], category: str | None) -> OverSeeds:
     """Categories are averaged within each seed first, so that the spread is that between seeds."""
     seeds = sorted({run.seed for run in runs})
-    values = {
-        name: [fmean(getattr(run.scores, name) for run in runs if run.seed == seed) for seed in seeds]
-        for name in _TITLES
-    }
+    values = {}
+    for name in _TITLES:
+        if given := [(run.seed, value) for run in runs if (value := getattr(run.scores, name)) is not None]:
+            values[name] = [fmean(value for own, value in given if own == seed) for seed in seeds]
     return OverSeeds(
         dataset=runs[0].dataset,
         model=runs[0].model,
@@ -128,7 +133,7 @@ def predictions_picture(photos: Pixels, masks: Mask, heatmaps: Sequence[Heatmap]
     """Four to a row: each photo, and beside it the prediction with the true outline in green."""
     tiles = []
     for photo, mask, heatmap in zip(photos, masks, heatmaps, strict=True):
-        heat = cv2.applyColorMap((255 * heatmap).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1].copy()
+        heat = in_colours(heatmap)
         heat[(cv2.dilate(mask.astype(np.uint8), None) > 0) & ~mask] = (0, 255, 0)
         tiles.append(np.hstack([photo, heat]))
     tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % 4)

@@ -10,8 +10,8 @@ import numpy as np
 
 from mirage_ds.align.pair import align
 from mirage_ds.arrays import blur, resize, rgb
-from mirage_ds.bench.metrics import ranking_scores
 from mirage_ds.errors import MirageError
+from mirage_ds.evaluation.metrics import ranking_scores
 from mirage_ds.masks.masker import Masker
 from mirage_ds.masks.threshold import TOP, histogram, iou, to_mask
 from mirage_ds.sources.images import read_image, read_mask

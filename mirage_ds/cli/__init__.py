@@ -46,6 +46,7 @@ _COMMANDS = [
     "demo",
     "build",
     "train",
+    "evaluate",
     "predict",
     "threshold",
     "restore",

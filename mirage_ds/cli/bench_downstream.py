@@ -16,7 +16,7 @@ from mirage_ds.runtime import require
     "--real",
     required=True,
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Real test photos and masks, in the MVTec AD or VisA layout.",
+    help="Real test photos, as for `evaluate`.",
 )
 @click.option(
     "--model",
@@ -54,7 +54,7 @@ def command(
     **filters: Any,
 ) -> None:
     """Train models on each dataset and score them on real defects."""
-    require("segmentation_models_pytorch", "sklearn")
+    require("segmentation_models_pytorch")
     from mirage_ds.dataset.manifest import read_manifest
 
     if card:

@@ -11,13 +11,22 @@ import click
     required=True,
     metavar="DIR",
     type=click.Path(path_type=Path),
-    help="For predictions.csv, the heatmaps and the overlays. An earlier run's are replaced.",
+    help="For predictions.csv, regions.csv, the heatmaps and the overlays. An earlier run's are replaced.",
 )
 @click.option("--category", metavar="NAME", help="Needed only when MODEL has several.")
 @click.option("--device", default="cpu", metavar="D", help="cpu, cuda or cuda:N. Default: cpu.")
 @click.option("--threshold", metavar="T", help="For this run, in place of the model's.")
+@click.option(
+    "--min-size", default="0", metavar="PIXELS", help="A mark whose region is shorter does not reject a part."
+)
 def command(
-    model: str, photos: Path, out: Path, category: str | None, device: str, threshold: str | None
+    model: str,
+    photos: Path,
+    out: Path,
+    category: str | None,
+    device: str,
+    threshold: str | None,
+    min_size: str,
 ) -> None:
     """Find the defects in new photos.
 
@@ -34,6 +43,7 @@ def command(
     def load() -> Detector:
         # One photo a core is quicker than all cores on one photo.
         detector = Detector.load(model, category, device=device, workers=1)
+        detector.min_size = min_size
         if threshold is not None:
             detector.threshold = threshold
         return detector
@@ -45,6 +55,10 @@ def command(
         f"Model {run.detector.sha256[:12]} of {run.detector.category}, threshold {run.detector.threshold:.6g}"
     )
     click.echo(f"Defective: {flagged} of {len(run.verdicts) - len(failed)} photos")
+    if waived := sum(bool(verdict.regions) and not verdict.defective for verdict in run.verdicts):
+        click.echo(f"Passed, since their regions are under --min-size: {waived}")
+    if run.drift:
+        click.echo(f"{run.drift} Check the light, the camera and the material, or train on newer photos.")
     for cause in CAUSES:
         if unlike := [verdict.file for verdict in run.verdicts if verdict.score and cause in verdict.note]:
             click.echo(f"Flagged, {cause}: {some(unlike)}")

@@ -32,5 +32,7 @@ def command(model: Path, **options: Any) -> None:
             flagged, caught = ((scores > now.threshold).sum() for scores in (change.good, change.defective))
             click.echo(f"Flagged: {flagged} of {len(change.good)} good photos")
             click.echo(f"Caught: {caught} of {len(change.defective)} defective ones")
-            click.echo("They set the threshold, so they no longer test it.")
+            click.echo(
+                "They set the threshold, so they no longer test it. Run `mirage-ds evaluate` on others."
+            )
     click.echo("Copies of the model keep their old threshold: push, export or copy it again.")

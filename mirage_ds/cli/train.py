@@ -29,6 +29,11 @@ if TYPE_CHECKING:
     metavar="PIXELS",
     help="The side of the smallest defect to look for. Default: that of the dataset's small ones.",
 )
+@click.option(
+    "--zone",
+    metavar="FILE|product",
+    help="A mask of what is inspected, or wherever the good photos have the product. Default: the whole photo.",
+)
 @click.option("--good-only", is_flag=True, help="Leave the defect samples out, to see what they add.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Draws the bank and the heads. Default: 0.")
 @click.option("--replace", is_flag=True, help="Let another product take the place of a category's model.")
@@ -59,6 +64,10 @@ def false_alarms(report: "Report") -> Iterator[str]:
 def _describe(report: "Report", sheet: Path) -> Iterator[str]:
     found = report.calibration
     yield f"Good photos in the bank: {report.bank_photos} of {report.good_photos}"
+    if report.picked:
+        yield f"  {report.picked} of them were false alarms, and do not set the threshold."
+    if report.zone:
+        yield f"Inspected: {report.zone:.0%} of the photo"
     yield f"Photos are resized by {report.scale:.2f}" + (f", in {report.tiles} tiles" * (report.tiles > 1))
     yield f"Defect samples trained on: {report.samples or 'none, so it only compares with the good photos'}"
     yield f"Threshold: {found.threshold:.2f}, {found.basis}"
@@ -71,4 +80,4 @@ def _describe(report: "Report", sheet: Path) -> Iterator[str]:
     if report.synthetic:
         rows = [[kind, str(each.samples), str(each.caught)] for kind, each in report.synthetic.items()]
         yield "\n" + markdown_table(["synthetic defect type", "held out", "caught"], rows)
-        yield "These defects are synthetic. Measure the model on real ones before you rely on it."
+        yield "These defects are synthetic. Run `mirage-ds evaluate` on real ones before you rely on it."

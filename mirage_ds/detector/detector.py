@@ -2,7 +2,8 @@
 
 import io
 import math
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from PIL import Image, ImageOps
 from mirage_ds.arrays import rgb
 from mirage_ds.detector import model_file
 from mirage_ds.detector.folder import INDEX, open_listing
+from mirage_ds.detector.recognising import is_among
+from mirage_ds.detector.regions import Region, regions_of
 from mirage_ds.detector.session import open_session, threads
 from mirage_ds.detector.threshold import checked
 from mirage_ds.errors import MirageError, unknown
@@ -21,6 +24,8 @@ from mirage_ds.sources.images import encode_png, read_image
 from mirage_ds.types import Heatmap, Pixels
 
 Picture = str | Path | bytes | Image.Image | np.ndarray
+_CAUSES = {"layout": "layout", "amounts": "layout", "colour": "colour"}
+"""By the checks of the whole part. The others find marks on the surface."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Prediction:
     """Each check's own score, on the scale of `score`. A model of format 1 has none."""
     cause: str = ""
     """Why it is `unlike`."""
+    regions: tuple[Region, ...] = ()
+    """What raises the score above the threshold, the strongest first. One that is `unlike` has none."""
 
 
 class Detector:
@@ -59,7 +66,9 @@ class Detector:
         text = self._session.get_modelmeta().custom_metadata_map.get(model_file.STAMP, "")
         stamp = model_file.read_stamp(text, content, origin)
         self.category, self.bits, self.report = stamp.category, stamp.bits, stamp.report
-        self._threshold = stamp.threshold
+        self._threshold, self._seen, self._min_size = stamp.threshold, stamp.seen, 0.0
+        self.has_siblings = False
+        """Whether its folder has other categories too."""
 
     @classmethod
     def load(
@@ -69,11 +78,11 @@ class Detector:
 
         `category` is needed only where there are several. `workers` threads share the work on each photo.
         """
-        file, listed = Path(path).expanduser(), None
+        file, listed, several = Path(path).expanduser(), None, False
         if file.suffix.lower() != ".onnx" or file.is_dir():
             listing = open_listing(path)
             listed = listing.index.categories[category := listing.choose(category)]
-            file = listing.locate(listed.file)
+            file, several = listing.locate(listed.file), len(listing.index.categories) > 1
         try:
             content = file.read_bytes()
         except OSError as error:
@@ -81,6 +90,7 @@ class Detector:
                 f"Cannot read {file}: {error.strerror}. Check the name, or train again."
             ) from error
         detector = cls(content, file, device, workers or threads())
+        detector.has_siblings = several
         if category not in (None, detector.category):
             if listed:
                 raise model_file.damaged(file, f"it holds the model of {detector.category}")
@@ -103,6 +113,23 @@ class Detector:
             raise model_file.format_1(self._origin, "change its threshold")
         self._threshold = checked(value)
 
+    @property
+    def min_size(self) -> float:
+        """A mark on the surface rejects a part only if its region is at least so many pixels long."""
+        return self._min_size
+
+    @min_size.setter
+    def min_size(self, value: float | str) -> None:
+        with suppress(ValueError):
+            if 0 <= float(value) < math.inf:
+                self._min_size = float(value)
+                return
+        raise MirageError(f"--min-size is a length in pixels, such as 12, not {value}.")
+
+    def was_trained_on(self, photo: Pixels) -> bool:
+        """Or calibrated on, in training. A model of format 1 cannot tell."""
+        return is_among(photo, self._seen)
+
     def predict(self, image: Picture) -> Prediction:
         """`image` is a file's path or bytes, a Pillow image, or a grey or RGB array of uint8 or uint16."""
         inputs = {"photo": rgb(self.read(image))}
@@ -116,9 +143,16 @@ class Detector:
             scores, causes = np.split(details[0], [len(self.report.checks)])
             checks = dict(zip(self.report.checks, scores.tolist(), strict=True))
             cause = "; ".join(compress(model_file.CAUSES, causes > 0))
-        return Prediction(
+        found = Prediction(
             float(score), bool(defective), bool(unlike), heatmap, checks, cause if unlike else ""
         )
+        if unlike or not defective:
+            return found
+        worst = _CAUSES.get(max(checks, key=checks.__getitem__, default=""), "surface")
+        regions = regions_of(heatmap, found.score, self._threshold, worst)
+        of_the_whole = any(checks.get(name, -math.inf) > self._threshold for name in _CAUSES)
+        counts = of_the_whole or any(region.size >= self._min_size for region in regions)
+        return replace(found, defective=counts, regions=regions)
 
     def read(self, image: Picture) -> Pixels:
         """By the rules that read the good photos, with their 16-bit scale."""

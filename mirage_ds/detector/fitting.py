@@ -23,6 +23,7 @@ from mirage_ds.detector.rows import Entry, read_pictures
 from mirage_ds.detector.scale import Scale
 from mirage_ds.detector.session import in_parallel
 from mirage_ds.detector.suspects import find_suspects
+from mirage_ds.editors.product.pictures import resize_mask
 from mirage_ds.runtime import best_device, one_thread_each
 from mirage_ds.sources.images import read_image, read_mask
 from mirage_ds.types import Mask, Pixels
@@ -48,25 +49,35 @@ class Outcome:
 
 
 class Fitting:
-    def __init__(self, category: str, choice: Choice, seed: int, device: str | None, bars: Progress) -> None:
-        self._category, self._choice, self._bars = category, choice, bars
+    def __init__(
+        self, category: str, choice: Choice, zone: Mask | None, seed: int, device: str | None, bars: Progress
+    ) -> None:
+        """`zone` has the model's size."""
+        self._category, self._choice, self._zone, self._bars = category, choice, zone, bars
         self._seed, self._rng, self._device = seed, np.random.default_rng(seed), device or best_device()
         self._eye = eye_for(choice.framing, self._device)
 
     def run(self) -> Outcome:
         choice, device, eye = self._choice, self._device, self._eye
-        views = dict(self._read("good photos", choice.bank, lambda _, photo, __: eye.see(photo)))
+        whole: dict[Entry, Pixels] = {}
+
+        def see(row: Entry, photo: Pixels, _: bytes) -> View:
+            return eye.see(self._confined(whole.setdefault(row, choice.framing.resized(photo))))
+
+        views = dict(self._read("good photos", choice.bank + choice.picked, see))
         parts = np.array([choice.parts[row] for row in choice.bank])
         odd = find_suspects([views[row].patches for row in choice.bank], parts, self._rng, device)
-        suspects = {choice.bank[n]: (_photo(views[choice.bank[n]]), mask) for n, mask in odd.items()}
+        suspects = {choice.bank[n]: (whole[choice.bank[n]], mask) for n, mask in odd.items()}
         origins = self._origins([row for row in choice.bank if row not in suspects])
         good = {row: Seen(views[row], origins[row.source_id]) for row in choice.bank if row not in suspects}
-        samples = self._samples(good, origins, {row.source_id for row in suspects})
+        picked = {row: Seen(views[row], origins[row.source_id], picked=True) for row in choice.picked}
+        samples = self._samples(good | picked, origins, {row.source_id for row in suspects})
+        copied = [(whole[row], seen.origin) for row, seen in good.items()]
         lesson = Lesson(
             self._category,
-            [*good.values()],
-            self._copies("nudges", [*good.values()], nudged, NUDGED_TILES),
-            self._copies("other looks", [*good.values()][::-1], strained, STRAINED_TILES) if samples else [],
+            [*good.values(), *picked.values()],
+            self._copies("nudges", copied, nudged, NUDGED_TILES),
+            self._copies("other looks", copied[::-1], strained, STRAINED_TILES) if samples else [],
             [*samples.values()],
             self._rng,
             device,
@@ -77,7 +88,9 @@ class Fitting:
 
         if not eye.is_shipped:
             again = self._read(
-                "calibrating", list(good), lambda _, photo, __: eye.see(photo, as_shipped=True)
+                "calibrating",
+                list(good),
+                lambda row, *_: eye.see(self._confined(whole[row]), as_shipped=True),
             )
             good |= {row: Seen(view, good[row].origin) for row, view in again}
         shared = {name for row in samples if row.donor_id for name in (row.id, row.donor_id)}
@@ -91,7 +104,9 @@ class Fitting:
         )
         voices = [voice for check in checks for voice in check.voices]
         scale = Scale.fit(raw[: len(good)], moved, raw[len(good) :], voices)
-        network = Network(checks, likeness, scale).cpu()
+        network = Network(
+            checks, likeness, scale, None if self._zone is None else torch.tensor(self._zone)
+        ).cpu()
         return Outcome(
             shipped_graph(network, choice.framing, eye.graph),
             {name: values.numpy() for name, values in network.state_dict().items()},
@@ -107,23 +122,34 @@ class Fitting:
         """One that was made on a suspect may show a second defect, outside its mask."""
         sources = {row.source_id: seen for row, seen in good.items()}
 
-        def see(row: Entry, photo: Pixels, mask: bytes) -> Seen:
-            view, share, window = self._eye.see_defect(photo, read_mask(mask))
+        def see(row: Entry, photo: Pixels, file: bytes) -> Seen | None:
+            mask = drawn = read_mask(file)
+            if self._zone is not None:
+                mask = drawn & resize_mask(self._zone, drawn.shape)
+            if 4 * mask.sum() <= drawn.sum():
+                return None
+            view, share, window = self._eye.see_defect(self._confined(photo), mask)
             source, whole = sources.get(row.source_id), len(self._choice.framing.windows) == 1
             return Seen(view, origins[row.source_id], share, window, source, row.real, whole)
 
-        return dict(
-            self._read("samples", [row for row in self._choice.samples if row.source_id not in barred], see)
-        )
+        rows = [row for row in self._choice.samples if row.source_id not in barred]
+        return {row: seen for row, seen in self._read("samples", rows, see) if seen}
+
+    def _confined(self, photo: Pixels) -> Pixels:
+        return photo if self._zone is None else self._choice.framing.resized(photo) * self._zone[..., None]
 
     def _copies(
-        self, what: str, photos: Sequence[Seen], change: Callable[[Pixels, Generator], Pixels], tiles: int
+        self,
+        what: str,
+        photos: Sequence[tuple[Pixels, Origin]],
+        change: Callable[[Pixels, Generator], Pixels],
+        tiles: int,
     ) -> list[Seen]:
         """Of each good photo in turn, and of a few photos several times."""
 
         def see(number: int) -> Seen:
-            seen, rng = photos[number % len(photos)], np.random.default_rng([self._seed, number])
-            return Seen(self._eye.see(change(_photo(seen.view), rng)), seen.origin)
+            (photo, origin), rng = photos[number % len(photos)], np.random.default_rng([self._seed, number])
+            return Seen(self._eye.see(self._confined(change(photo, rng))), origin)
 
         numbers = range(min(max(tiles // len(self._choice.framing.windows), FOLDS), 4 * len(photos)))
         return list(
@@ -149,10 +175,6 @@ class Fitting:
         ):  # Nothing else is left to compare its shots with.
             parts = {name: number for number, name in enumerate(parts)}
         folds: dict[int, int] = {}
-        for row in (*good, *self._choice.samples):
+        for row in (*good, *self._choice.picked, *self._choice.samples):
             folds.setdefault(parts.setdefault(row.source_id, len(parts)), len(folds) % FOLDS)
         return {name: Origin(part, folds[part]) for name, part in parts.items() if part in folds}
-
-
-def _photo(view: View) -> Pixels:
-    return np.ascontiguousarray(view.pixels[0].permute(1, 2, 0).numpy())

@@ -12,12 +12,12 @@ from filelock import FileLock, Timeout
 from mirage_ds.errors import MirageError
 from mirage_ds.files import remove, write_atomic
 
-TABLE, RUN = "predictions.csv", "predictions.json"
+TABLE, REGIONS, RUN = "predictions.csv", "regions.csv", "predictions.json"
 HEATMAPS, OVERLAYS = PICTURES = ("heatmaps", "overlays")
 _MARK = ".mirage"
 """Keeps searches for photos out of a folder. That of the heatmaps lists the files of the last run."""
 _LOCK = ".predict.lock"
-OWN_NAMES = (TABLE, RUN, _LOCK, *PICTURES)
+OWN_NAMES = (TABLE, REGIONS, RUN, _LOCK, *PICTURES)
 
 
 class Found:
@@ -52,7 +52,7 @@ class Found:
             for above in file.relative_to(self.folder).parents[:-2]:
                 with suppress(OSError):
                     (self.folder / above).rmdir()
-        self.check_free([TABLE, RUN])
+        self.check_free([TABLE, REGIONS, RUN])
         for folder in folders:
             write_atomic(folder / _MARK, "")
 
@@ -65,7 +65,7 @@ class Found:
                 names.extend(
                     row[column] for row in csv.DictReader(table) for column in ("heatmap", "overlay")
                 )
-        ours = (Path(name) for name in names if name and name.split("/")[0] in (RUN, *PICTURES))
+        ours = (Path(name) for name in names if name and name.split("/")[0] in (REGIONS, RUN, *PICTURES))
         return [self.folder / path for path in ours if ".." not in path.parts]
 
 

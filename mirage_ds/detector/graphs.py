@@ -31,7 +31,7 @@ class _Portable(nn.Module):
         self.network, self.framing, self.backbone, self.threshold = network, framing, backbone, threshold
 
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
-        view = look(photo, self.framing, self.backbone)
+        view = look(self.network.confined(photo), self.framing, self.backbone)
         score, _, heatmap, _ = self.network(view, torch.tensor(self.threshold))
         return score, functional.interpolate(heatmap, self.framing.size, mode="bilinear")[0, 0]
 
@@ -46,7 +46,8 @@ class _Shipped(nn.Module):
     def forward(self, photo: Tensor, threshold: Tensor) -> tuple[Tensor, ...]:
         planes = photo.permute(2, 0, 1)[None]
         pixels = functional.interpolate(planes, self.framing.size, mode="bilinear", antialias=True).float()
-        score, unlike, heatmap, scores = self.network(look(pixels, self.framing, self._describe), threshold)
+        view = look(self.network.confined(pixels), self.framing, self._describe)
+        score, unlike, heatmap, scores = self.network(view, threshold)
         heatmap = functional.interpolate(heatmap, photo.shape[:2], mode="bilinear")[0, 0]
         return score[0], unlike[0] | ~(score[0] <= threshold), unlike[0], heatmap, scores
 

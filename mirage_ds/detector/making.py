@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from mirage_ds.console import progress_bars
 from mirage_ds.dataset.stored import Stored
 from mirage_ds.detector.choosing import Choice
 from mirage_ds.detector.detector import Detector, Prediction
-from mirage_ds.detector.model import GOOD, PARTS, SAMPLES, TYPES, Files, Model
+from mirage_ds.detector.model import GOOD, PARTS, SAMPLES, SEEN, TYPES, Files, Model
 from mirage_ds.detector.product import inherited
 from mirage_ds.detector.report import HeldOut, Report
 from mirage_ds.detector.rows import Entry, read_pictures
@@ -20,6 +20,9 @@ from mirage_ds.detector.threshold import at_value
 from mirage_ds.files import digest, safe_name
 from mirage_ds.runtime import without_collecting
 from mirage_ds.work.sheets import Tile, tile
+
+if TYPE_CHECKING:
+    from mirage_ds.detector.zone import Zone
 
 RECIPE = 5
 """Raise it when the same rows and options give another model, so that finished categories train again."""
@@ -32,6 +35,7 @@ class Job:
     rows: list[Entry]
     options: dict[str, Any]
     """All that the fit depends on."""
+    zone: "Zone | None" = None
     may_replace: bool = False
     earlier: Report | None = None
     """The folder's model of the same product."""
@@ -47,10 +51,12 @@ class Job:
 def fit(job: Job, choice: Choice, device: str | None) -> tuple[Model, list[Tile]]:
     """The model, whose threshold is still to be set, and a picture of each suspect photo."""
     from mirage_ds.detector.fitting import Fitting
+    from mirage_ds.detector.zone import inside
 
     category = job.stored.manifest.categories[job.category]
+    zone = None if job.zone is None else inside(job.zone, choice)
     with progress_bars() as bars:
-        fitted = Fitting(job.category, choice, job.options["seed"], device, bars).run()
+        fitted = Fitting(job.category, choice, zone, job.options["seed"], device, bars).run()
     samples = [row for row in fitted.scores if not row.good]
     types = sorted({row.defect_type for row in samples})
 
@@ -63,6 +69,7 @@ def fit(job: Job, choice: Choice, device: str | None) -> tuple[Model, list[Tile]
     tensors = {
         GOOD: scores(choice.bank),
         PARTS: np.array([choice.parts[row] for row in choice.bank]),
+        SEEN: choice.signatures,
         SAMPLES: scores(samples),
         TYPES: np.array([types.index(row.defect_type) for row in samples], np.int64),
     }
@@ -71,7 +78,9 @@ def fit(job: Job, choice: Choice, device: str | None) -> tuple[Model, list[Tile]
         key=job.key,
         options=job.options,
         good_photos=category.normals,
-        bank_photos=len(choice.bank) - len(fitted.suspects),
+        bank_photos=len(choice.bank) + len(choice.picked) - len(fitted.suspects),
+        picked=len(choice.picked),
+        zone=None if zone is None else float(zone.mean()),
         near_duplicates=0,
         samples=fitted.samples,
         scale=math.sqrt(math.prod(choice.framing.size) / math.prod(choice.shape)),
@@ -103,7 +112,7 @@ def with_spare_photos(model: Model, choice: Choice) -> Model:
     suspects = (*model.report.suspects, *(row.source_file for row in np.array(rows)[unlike]))
     joined = {
         name: np.concatenate([model.tensors[name], it]) for name, it in ((GOOD, scores), (PARTS, parts))
-    }
+    } | {SEEN: choice.signatures}
     return replace(
         model, tensors=model.tensors | joined, report=model.report.model_copy(update={"suspects": suspects})
     )

@@ -10,6 +10,7 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from mirage_ds.detector.model_file import damaged, format_1, pack, unpack
+from mirage_ds.detector.recognising import as_text
 from mirage_ds.detector.report import HeldOut, Report, Stamp
 from mirage_ds.detector.threshold import Calibration, at_value, calibrate, odd_ones
 
@@ -17,10 +18,13 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 ROOM = "scale.room"
-GOOD, PARTS, SAMPLES, TYPES = (f"calibration.{name}" for name in ("good", "parts", "samples", "types"))
+GOOD, PARTS, SAMPLES, TYPES, SEEN = (
+    f"calibration.{it}" for it in ("good", "parts", "samples", "types", "seen")
+)
 """Among the fitted tensors. `good` and `samples` have a row for each photo: its score, then each check's.
 
 A suspect's row is not a number. `parts` numbers each good photo's part, and `types` each sample's type.
+`seen` has the signatures of the real photos that the model has met.
 """
 
 
@@ -90,9 +94,15 @@ class Model:
     def files(self) -> Files:
         fitted = save({name: np.asarray(each, order="C") for name, each in self.tensors.items()})
         name = _fitted_name(self.report.file, fitted)
-        report = self.report.model_copy(update={"fitted": name, "sha256": None})
+        report = self.report.model_copy(update={"fitted": name, "sha256": None, "tested": None})
         threshold = report.calibration.threshold
-        stamp = Stamp(category=self.category, threshold=threshold, bits=self.bits, report=report.public)
+        stamp = Stamp(
+            category=self.category,
+            threshold=threshold,
+            bits=self.bits,
+            report=report.public,
+            seen=as_text(self.tensors[SEEN]),
+        )
         content = pack(self.graph, stamp)
         report = report.model_copy(update={"sha256": hashlib.sha256(content).hexdigest()})
         return Files(report, {name: fitted, report.file: content})
@@ -122,4 +132,5 @@ def read_files(locate: Callable[[str], Path], category: str, listed: Report) -> 
         raise damaged(name, "its digest does not match")
     own = {"file": listed.file, "sha256": hashlib.sha256(contents[listed.file]).hexdigest()}
     suspects = listed.suspects if listed.key == stamp.report.key else ()
-    return Files(stamp.report.model_copy(update=own | {"suspects": suspects}), contents)
+    tested = listed.tested if listed.sha256 == own["sha256"] else None
+    return Files(stamp.report.model_copy(update=own | {"suspects": suspects, "tested": tested}), contents)

@@ -34,17 +34,30 @@ def look(pixels: Tensor, framing: Framing, describe: Describe) -> View:
 class Network(nn.Module):
     """All that was fitted for one product."""
 
-    def __init__(self, checks: Sequence[Check], likeness: Likeness, scale: Scale) -> None:
+    zone: Tensor | None
+
+    def __init__(
+        self, checks: Sequence[Check], likeness: Likeness, scale: Scale, zone: Tensor | None
+    ) -> None:
+        """`zone` is 1 for each inspected pixel at the model's size, and else 0."""
         super().__init__()
         self.checks = nn.ModuleDict({_name(type(check)): check for check in checks})
         self.likeness, self.scale = likeness, scale
+        self.register_buffer("zone", zone)
 
     @classmethod
     def restore(cls, tensors: Mapping[str, Tensor]) -> Self:
         """With the checks that the model had, whatever has been added since."""
         names = {key.split(".")[1] for key in tensors if key.startswith("checks.")}
         checks = [kind.restore(tensors, f"checks.{_name(kind)}.") for kind in CHECKS if _name(kind) in names]
-        return cls(checks, Likeness.restore(tensors, "likeness."), Scale.restore(tensors, "scale."))
+        likeness, scale = Likeness.restore(tensors, "likeness."), Scale.restore(tensors, "scale.")
+        return cls(checks, likeness, scale, tensors.get("zone"))
+
+    def confined(self, picture: Tensor) -> Tensor:
+        """A photo or a heatmap, with 0 outside the zone."""
+        if self.zone is None:
+            return picture
+        return picture * functional.interpolate(self.zone.float()[None, None], picture.shape[2:])
 
     def forward(self, view: View, threshold: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The score, whether the photo is unlike the good ones, the heatmap, and the details.
@@ -63,7 +76,7 @@ class Network(nn.Module):
         total = torch.cat([each.flatten().sum(0, keepdim=True) for each in (*view[1:], heats, details)])
         sound = total.sum(0, keepdim=True).abs() < 1e30
         score = torch.where(sound, torch.where(unlike, score + _UNLIKE, score), torch.inf)
-        return score, unlike, self.scale.heatmap(heats, scores, threshold), details
+        return score, unlike, self.confined(self.scale.heatmap(heats, scores, threshold)), details
 
 
 def _name(kind: type[Check]) -> str:

@@ -4,9 +4,9 @@ import csv
 import io
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -14,10 +14,12 @@ import numpy as np
 
 from mirage_ds.console import progress_bars
 from mirage_ds.detector.detector import Detector
-from mirage_ds.detector.found import HEATMAPS, OVERLAYS, OWN_NAMES, RUN, TABLE, Found, claimed
+from mirage_ds.detector.found import HEATMAPS, OVERLAYS, OWN_NAMES, REGIONS, RUN, TABLE, Found, claimed
 from mirage_ds.detector.intake import take_in
 from mirage_ds.detector.overlay import overlay
+from mirage_ds.detector.regions import Region
 from mirage_ds.detector.session import in_parallel, threads, versions
+from mirage_ds.detector.threshold import drift
 from mirage_ds.errors import MirageError
 from mirage_ds.files import safe_name
 from mirage_ds.runtime import is_out_of_memory, threads_for
@@ -30,7 +32,7 @@ _NO_MEMORY = "not enough memory. Crop or reduce it."
 
 @dataclass(frozen=True)
 class Verdict:
-    """A row of the table."""
+    """A row of the table, and the photo's rows in that of the regions."""
 
     file: str
     score: float | None
@@ -39,6 +41,7 @@ class Verdict:
     heatmap: str = ""
     overlay: str = ""
     note: str = ""
+    regions: tuple[Region, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,14 @@ class Run:
     verdicts: list[Verdict]
     not_judged: list[str]
     """The files that are no photos."""
+
+    @property
+    def drift(self) -> str:
+        scores, report = (
+            [each.score for each in self.verdicts if each.score is not None],
+            self.detector.report,
+        )
+        return drift(report.calibration, scores, self.detector.threshold) if report else ""
 
 
 def predict_folder(load: Callable[[], Detector], photos: Path, out: Path) -> Run:
@@ -77,7 +88,7 @@ def predict_folder(load: Callable[[], Detector], photos: Path, out: Path) -> Run
                     verdicts[file] = judge(file)
                     bars.advance(task)
         run = Run(detector, [verdicts[file] for file in files], [names[file] for file in others])
-        _write(run, found)
+        _write(run, root, found)
     return run
 
 
@@ -114,28 +125,49 @@ def _judge(detector: Detector, file: Path, name: str, found: Found) -> Verdict:
         return Verdict(name, None, True, note=f"not inspected: {_NO_MEMORY}")
     for path, content in pictures.items():
         found.write(path, content)
-    return Verdict(name, result.score, result.defective, heatmap, drawn * result.defective, result.cause)
+    return Verdict(
+        name, result.score, result.defective, heatmap, drawn * result.defective, result.cause, result.regions
+    )
 
 
-def _write(run: Run, found: Found) -> None:
+def _write(run: Run, root: Path, found: Found) -> None:
     """The table comes last, so that it stands only for a finished run."""
     detector = run.detector
     record = {
         "category": detector.category,
         "model_sha256": detector.sha256,
         "threshold": detector.threshold,
+        "min_size": detector.min_size,
+        "drift": run.drift,
+        "photos": str(root.absolute()),
+        "bits": detector.bits,
+        "several_categories": detector.has_siblings,
         "versions": versions(),
         "calibrated_with": detector.report.versions if detector.report else None,
         "not_judged": run.not_judged,
     }
     found.write(RUN, json.dumps(record, indent=2) + "\n")
-    table = io.StringIO()
-    csv.writer(table).writerows([[field.name for field in fields(Verdict)], *map(_cells, run.verdicts)])
-    found.write(TABLE, table.getvalue())
+    regions = (
+        [_as_cell(verdict.file), *region.box, region.area, f"{region.score:.6f}", region.cause]
+        for verdict in run.verdicts
+        for region in verdict.regions
+    )
+    found.write(REGIONS, _table(["file", "x", "y", "width", "height", "area", "score", "cause"], regions))
+    columns = ["file", "score", "defective", "heatmap", "overlay", "note"]
+    found.write(TABLE, _table(columns, map(_cells, run.verdicts)))
+
+
+def _table(columns: list[str], rows: Iterable[list[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([columns, *rows])
+    return text.getvalue()
 
 
 def _cells(verdict: Verdict) -> list[object]:
-    file, score, defective, *rest = astuple(verdict)
-    # A spreadsheet would run these as formulas. With ./ in front they are text, and the same path.
-    file = f"./{file}" if file.lstrip().startswith(("=", "+", "-", "@")) else file
-    return [file, "" if score is None else f"{score:.6f}", str(defective).lower(), *rest]
+    score, defective = "" if verdict.score is None else f"{verdict.score:.6f}", str(verdict.defective).lower()
+    return [_as_cell(verdict.file), score, defective, verdict.heatmap, verdict.overlay, verdict.note]
+
+
+def _as_cell(file: str) -> str:
+    """A spreadsheet would run these as formulas. With ./ in front they are text, and the same path."""
+    return f"./{file}" if file.lstrip().startswith(("=", "+", "-", "@")) else file

@@ -23,6 +23,20 @@ class HeldOut(Record):
     caught: int
 
 
+class Tested(Record):
+    """What `evaluate` measured on real photos, at the model's threshold."""
+
+    defective: int
+    missed: int
+    missed_bounds: tuple[float, float]
+    """Of the true share, with 95% confidence."""
+    good: int
+    false_alarms: int
+    false_alarm_bounds: tuple[float, float]
+    image_auroc: float | None
+    pixel_ap: float | None
+
+
 class Report(Record):
     """How one category's model was trained, and what is known about it."""
 
@@ -57,6 +71,12 @@ class Report(Record):
     """Of the programs that calibrated it."""
     left_out: int = 0
     """How many `suspects` there are."""
+    picked: int = 0
+    """How many of the good photos were given as false alarms."""
+    zone: float | None = None
+    """The share of the frame that is inspected, if a zone was given."""
+    tested: Tested | None = None
+    """Only the index has it, and only for as long as the file is unchanged."""
 
     @property
     def misses_most(self) -> bool:
@@ -91,6 +111,8 @@ class Stamp(Record):
     bits: int | None = None
     """The depth in use in the product's 16-bit photos."""
     report: Report | None = None
+    seen: str = ""
+    """The signatures of the photos that it was trained on."""
 
 
 class Index(Record):

@@ -24,6 +24,8 @@ class Entry:
     source_file: str
     defect_type: str
     mask_area: float
+    reviewed: bool
+    """Of a good photo: a person picked it, as one that was wrongly flagged."""
     real: bool
     donor_id: str
     place: tuple[Path, int, int]
@@ -51,7 +53,9 @@ def list_rows(stored: Stored, category: str, filters: Mapping[str, Any]) -> list
 
 
 def _entry(row: dict[str, Any], place: tuple[Path, int, int]) -> Entry:
-    same = {name: row[name] for name in ("id", "source_id", "source_file", "defect_type", "mask_area")}
+    same = {
+        name: row[name] for name in ("id", "source_id", "source_file", "defect_type", "mask_area", "reviewed")
+    }
     return Entry(**same, real=bool(row.get("real")), donor_id=row.get("donor_id") or "", place=place)
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from mirage_ds.detector.checks.base import Fitted, Voice
+from mirage_ds.detector.regions import SOFTNESS
 from mirage_ds.detector.threshold import room_above
 
 _NINTH_DECILE = 1.2816
@@ -16,8 +17,6 @@ _HIGHEST = 2.0
 _NUDGES = 0.75
 """The share of the nudged copies that must lie below that too."""
 _GUIDANCE, _DETAIL, _RISE = 2.0, 3.0, 0.2
-_SOFTNESS = 2.0
-"""Heat this far above the threshold is 0.75 in the heatmap."""
 
 
 class Scale(Fitted):
@@ -69,7 +68,7 @@ class Scale(Fitted):
         shown = _peak(fine + (guide - _peak(guide)) / _GUIDANCE)
         heat = torch.where(torch.minimum(score - threshold, threshold - shown) > 0, raised, fine)
         # Softsign keeps all heat in order and, unlike a sigmoid, leaves 16 bits enough for both ends.
-        return 0.5 + 0.5 * torch.nn.functional.softsign((heat - threshold) / _SOFTNESS)
+        return 0.5 + 0.5 * torch.nn.functional.softsign((heat - threshold) / SOFTNESS)
 
 
 def _peak(heat: Tensor) -> Tensor:

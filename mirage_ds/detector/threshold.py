@@ -30,6 +30,8 @@ class Calibration(Record):
     set_aside: int = 0
     """Further good photos, which scored far above the rest. `bound` counts them, and `expected` does not."""
     set_by: Literal["training", "rate", "value", "real photos"] = "training"
+    usual: float | None = None
+    """Three quarters of those photos score below it."""
 
     @property
     def basis(self) -> str:
@@ -72,8 +74,9 @@ def at_value(good: Scores, threshold: float) -> Calibration:
     threshold, count = checked(threshold), len(good)
     rank = round(float(np.interp(threshold, np.sort(good), np.arange(count, 0, -1), left=count + 1)), 3)
     bound = float(betaincinv(rank, count + 1 - rank, CONFIDENCE)) if rank <= count else 1.0
+    expected, usual = rank / (count + 1), float(np.quantile(good, 0.75))
     return Calibration(
-        threshold=threshold, photos=count, asked=None, expected=rank / (count + 1), bound=bound
+        threshold=threshold, photos=count, asked=None, expected=expected, bound=bound, usual=usual
     )
 
 
@@ -116,3 +119,18 @@ def separating(good: Scores, defective: Scores) -> float:
     # The score of a photo that is unlike the product lies far out, and says nothing about the gap.
     room = min(scores[min(best + 1, len(scores) - 1)] - scores[best], 2 * _WIDEST)
     return float(scores[best] + room / 2)
+
+
+def drift(calibration: Calibration, scores: Scores, threshold: float) -> str:
+    """A sentence, if a run's scores are not the calibration's. Defects are flagged, so the rest must tell."""
+    passed, usual = [score for score in scores if score <= threshold], calibration.usual
+    if len(scores) >= 20 and len(passed) < 0.1 * len(scores):
+        return "Nearly every photo is flagged. Unless they are all defective, the scores have drifted."
+    high = sum(score > usual for score in passed) if usual is not None else 0
+    # Three standard deviations, and enough to matter.
+    if high > max(0.5 * len(passed), 0.25 * len(passed) + 1.3 * math.sqrt(len(passed)), 4):
+        return (
+            f"The scores have drifted: {high} of the {len(passed)} photos that pass score above {usual:.2f}, "
+            "which a quarter of the calibration's did."
+        )
+    return ""

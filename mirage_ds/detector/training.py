@@ -29,11 +29,14 @@ from mirage_ds.detector.product import marks, marks_of
 from mirage_ds.detector.report import MISSES_MOST, Report
 from mirage_ds.detector.rows import Entry, list_rows
 from mirage_ds.detector.threshold import FALSE_ALARMS, check_rate
+from mirage_ds.detector.zone import read_zone
 from mirage_ds.errors import MirageError
 from mirage_ds.files import remove
 from mirage_ds.runtime import using_device
+from mirage_ds.text import some
 from mirage_ds.work.sheets import draw_sheet
 from mirage_ds.work.state import load_states
+from mirage_ds.work.workspace import picture_name
 from mirage_ds.workers.launch import join_launch
 
 _TRIED = 8
@@ -49,6 +52,7 @@ def train(
     seed: int = 0,
     defect_size: float | None = None,
     good_only: bool = False,
+    zone: str | Path | None = None,
     replace: bool = False,
     device: str | None = None,
     **filters: Any,
@@ -57,8 +61,9 @@ def train(
 
     `false_alarms` is the share of good photos that may be flagged: 0.05, unless `mirage-ds threshold` has set
     another. `defect_size` is the side in pixels of the smallest defect to look for, by default that of the
-    dataset's small ones. `good_only` leaves the defect samples out. `replace` lets another product take a
-    category's place. `filters` are those of `mirage_ds.load`. A finished category is not trained again.
+    dataset's small ones. `good_only` leaves the defect samples out. `zone` is a mask of what is inspected,
+    or "product". `replace` lets another product take a category's place. `filters` are those of
+    `mirage_ds.load`. A finished category is not trained again.
 
     Under a launcher the categories are spread over the processes, and each returns those that it had.
 
@@ -66,6 +71,7 @@ def train(
     """
     folder = Path(out).expanduser()
     _check(false_alarms, seed, defect_size)
+    inspected = None if zone is None else read_zone(zone)
     stored = open_dataset(dataset)
     filters = {name: value for name, value in filters.items() if value not in (None, ())}
     names = select(stored.manifest, category=category, **filters).categories
@@ -79,8 +85,12 @@ def train(
         name: value if isinstance(value, str | float | int) else sorted(value)
         for name, value in filters.items()
     }
+    if inspected is not None:
+        options["zone"] = inspected if isinstance(inspected, str) else picture_name(inspected)
     listing = listing_of(folder)
-    jobs = [_succeeding(Job(stored, name, rows[name], options, replace), listing) for name in names]
+    jobs = [
+        _succeeding(Job(stored, name, rows[name], options, inspected, replace), listing) for name in names
+    ]
     with using_device(device):
         launch = join_launch()
         mine = jobs[launch.rank :: launch.size] if launch else jobs
@@ -164,6 +174,8 @@ def _train(job: Job, folder: Path, false_alarms: float | None, device: str | Non
             return finished.report
     elif chosen and chosen.set_by in ("value", "real photos"):
         console.print(f"The threshold of {job.category} does not carry over to a new model. Set it again.")
+    if job.earlier and job.earlier.zone and job.zone is None:
+        console.print(f"The last model of {job.category} had a --zone. This one inspects the whole photo.")
     choice = choose(job.rows, rate, job.options["seed"], job.options["defect_size"])
     model, suspects = (Model.open(finished, ""), None) if finished else making.fit(job, choice, device)
     model = making.with_spare_photos(model, choice).at_rate(rate, "rate" if carried else "training")
@@ -171,6 +183,9 @@ def _train(job: Job, folder: Path, false_alarms: float | None, device: str | Non
         console.print(f"Warning: {job.category}: {MISSES_MOST}")
     options = {"false_alarms": rate, **job.options}
     files = replace(model, report=model.report.model_copy(update={"options": options})).files()
+    judged = predictions(files, choice.picked, "false alarms") if choice.picked else {}
+    if failing := [row.source_file for row, found in judged.items() if found.defective]:
+        console.print(f"Warning: {job.category} still flags {some(failing)}. Add more good photos like them.")
     with updating(folder) as listing:
         if not job.earlier:  # Another run may have put its product there meanwhile.
             _succeeding(job, listing)

@@ -1,4 +1,4 @@
-"""Pictures made for the review page: thumbnails and coloured heatmaps."""
+"""Pictures made for the review page."""
 
 import io
 
@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mirage_ds.types import Heatmap, Mask, Pixels
+from mirage_ds.types import Mask, Pixels
 
 _THUMBNAIL = 224
 _OUTLINE = (255, 214, 10)
@@ -26,9 +26,3 @@ def thumbnail(pixels: Pixels, mask: Mask | None) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(small).save(buffer, "JPEG", quality=85)
     return buffer.getvalue()
-
-
-def colour_heatmap(heatmap: Heatmap) -> Pixels:
-    """On the fixed scale of 0 to 1: stretching it would show a defect where nothing changed."""
-    levels = np.rint(heatmap * 255).astype(np.uint8)
-    return np.asarray(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)[..., ::-1], np.uint8)

@@ -5,11 +5,12 @@ from functools import partial
 
 from flask import Flask, Response, jsonify, request
 
+from mirage_ds.detector.overlay import in_colours
 from mirage_ds.errors import MirageError
 from mirage_ds.review import deciding
 from mirage_ds.review.deciding import Seen, Step
 from mirage_ds.review.doubt import Doubt
-from mirage_ds.review.render import colour_heatmap, thumbnail
+from mirage_ds.review.render import thumbnail
 from mirage_ds.review.reviews import Reviews, mask_of, shown, withdrawn
 from mirage_ds.review.server import guarded_app
 from mirage_ds.sources.images import encode_png, read_image, read_mask
@@ -151,6 +152,6 @@ def review_app(reviews: Reviews) -> Flask:
     @app.get("/heatmaps/<name>")
     def heatmap(name: str) -> Response:
         reviews.picture(name)
-        return _picture(encode_png(colour_heatmap(reviews.workspace.heatmap(name))), "png")
+        return _picture(encode_png(in_colours(reviews.workspace.heatmap(name))), "png")
 
     return app

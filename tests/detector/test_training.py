@@ -22,7 +22,6 @@ from mirage_ds.detector.eye import eye_for
 from mirage_ds.detector.folder import open_listing, read_index
 from mirage_ds.detector.model import Model
 from mirage_ds.detector.network import Network
-from mirage_ds.detector.overlay import regions
 from mirage_ds.detector.rows import list_rows
 
 
@@ -159,7 +158,9 @@ def test_a_speck_in_a_long_strip_is_found_through_tiles(tmp_path, monkeypatch):
     assert mirage_ds.train(tmp_path / "data", tmp_path / "model")["disc"].tiles > 1
     strips[6][20:23, 900:903] //= 4
     found = mirage_ds.Detector.load(tmp_path / "model").predict(strips[6])
-    assert found.defective and any(x <= 901 < x + w < 930 for x, _, w, _ in regions(found.heatmap)[1])
+    assert found.defective and any(
+        x <= 901 < x + w < 930 for x, _, w, _ in (each.box for each in found.regions)
+    )
 
 
 @pytest.mark.parametrize(

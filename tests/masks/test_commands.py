@@ -14,8 +14,8 @@ from support.paper_models import tiny_grounding_dino, tiny_yolo
 
 from mirage_ds.align.drift import simulate_editor
 from mirage_ds.bench import masks_speed
-from mirage_ds.bench.metrics import ranking_scores
 from mirage_ds.cli import main
+from mirage_ds.evaluation.metrics import ranking_scores
 from mirage_ds.masks import learned
 from mirage_ds.masks.backbones import yolo
 from mirage_ds.masks.threshold import histogram, iou

@@ -70,6 +70,8 @@ class Seen:
     source: "Seen | None" = None
     real: bool = False
     whole: bool = True
+    picked: bool = False
+    """For a good photo: it was wrongly flagged, and must now pass."""
 
 
 @dataclass(frozen=True)

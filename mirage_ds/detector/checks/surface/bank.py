@@ -57,7 +57,9 @@ class Bank(Fitted):
         """From each good photo's patches. Rare ones are favoured, so a plain background takes little room."""
         photos = [seen.view.patches for seen in good]
         rows, columns, _ = photos[0].shape
-        drawn = [rng.permutation(rows * columns)[: _CANDIDATES // len(photos)] for _ in photos]
+        share = _CANDIDATES // len(photos)
+        drawn = [rng.permutation(rows * columns)[: None if seen.picked else share] for seen in good]
+        lengths = [len(each) for each in drawn]
         patches = torch.cat([photo.flatten(0, 1)[own] for photo, own in zip(photos, drawn, strict=True)])
         patches, places = patches.to(device).float(), torch.from_numpy(np.concatenate(drawn))
         mean = patches.mean(0)
@@ -66,11 +68,10 @@ class Bank(Fitted):
         turn = np.linalg.qr(rng.standard_normal((KEY_WIDTH, KEY_WIDTH), np.float32))[0]
         to_keys = axes[:, :KEY_WIDTH] @ torch.from_numpy(turn).to(device)
         keys = (patches - mean) @ to_keys
-        chosen = torch.from_numpy(rng.permutation(_cover(keys, rng)))
-        chosen = chosen[: len(chosen) - len(chosen) % (NEIGHBOURS * (64 if len(chosen) > 4096 else 1))]
+        chosen = _with_picked(keys, _cover(keys, rng), np.repeat([it.picked for it in good], lengths), rng)
         return cls(
             patches=patches[chosen].half(),
-            owners=torch.tensor([seen.origin.part for seen in good])[chosen // len(drawn[0])],
+            owners=torch.from_numpy(np.repeat([seen.origin.part for seen in good], lengths))[chosen],
             positions=torch.stack([places // columns, places % columns], 1)[chosen],
             mean=mean,
             to_keys=to_keys,
@@ -99,6 +100,16 @@ def _largest(values: Tensor) -> Tensor:
     block = blocks.amax(1).reshape(rows, -1).argmax(1)
     first = torch.arange(0, len(blocks), columns // side, device=values.device)
     return block * side + torch.embedding(blocks, first + block).argmax(1)
+
+
+def _with_picked(keys: Tensor, chosen: np.ndarray, picked: np.ndarray, rng: np.random.Generator) -> Tensor:
+    """Add the picked patches that are least like the chosen. The count then suits `Index`."""
+    extra = np.setdiff1d(np.flatnonzero(picked), chosen)
+    if len(extra) > SIZE // 2:
+        extra = extra[np.argsort(-nearest_distances(keys[extra], keys[chosen]).cpu().numpy())[: SIZE // 2]]
+    both = rng.permutation(np.concatenate([chosen, extra]))
+    spare = np.flatnonzero(~picked[both])[: len(both) % (NEIGHBOURS * (64 if len(both) > 4096 else 1))]
+    return torch.from_numpy(np.delete(both, spare))
 
 
 def _cover(keys: Tensor, rng: np.random.Generator) -> np.ndarray:

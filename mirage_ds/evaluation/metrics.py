@@ -1,27 +1,31 @@
-"""Pixel metrics from histograms of scores, so that memory does not grow with the test set."""
+"""Rankings and rates. Pixels are counted in histograms, so that memory does not grow with the test set."""
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mirage_ds.types import Mask
 
 _BINS = 2**16
-_LOGIT_RANGE = 32.0
 PRO_LIMIT = 0.3
 """AUPRO integrates up to this false positive rate, as MVTec AD's evaluation does."""
 
 
 class PixelMetrics:
-    """Accumulates maps of logits. Those within 0.001 of each other, or beyond +-32, count as ties."""
+    """Accumulates heatmaps from 0 to 1, in the 16 bits that `predict` writes."""
 
     def __init__(self) -> None:
         self.good, self.defective, self.overlap = np.zeros((3, _BINS))
 
-    def add(self, logits: np.ndarray, mask: Mask) -> None:
+    def add(self, heatmap: np.ndarray, mask: Mask) -> None:
         # The highest score comes first, so that cumulative sums count what a threshold lets through.
-        bins = np.clip((_LOGIT_RANGE - logits) * (_BINS / 2 / _LOGIT_RANGE), 0, _BINS - 1).astype(np.intp)
-        regions = cv2.connectedComponents(mask.astype(np.uint8))[1][mask]
+        bins = _BINS - 1 - np.rint(heatmap.clip(0, 1) * (_BINS - 1)).astype(np.intp)
         self.good += np.bincount(bins[~mask], minlength=_BINS)
+        if not mask.any():
+            return
+        regions = cv2.connectedComponents(mask.astype(np.uint8))[1][mask]
         self.defective += np.bincount(bins[mask], minlength=_BINS)
         self.overlap += np.bincount(bins[mask], 1 / np.bincount(regions)[regions], _BINS)
 
@@ -48,6 +52,22 @@ def ranking_scores(good: np.ndarray, defective: np.ndarray) -> tuple[float, floa
     found = np.cumsum(defective)
     precision = found / np.maximum(found + np.cumsum(good), 1)
     return float(np.trapezoid(_rate(defective), _rate(good))), float(precision @ defective / found[-1])
+
+
+def photo_ranking(scores: Sequence[float], defective: Sequence[bool]) -> tuple[float, float]:
+    """AUROC and average precision of photos, of which some are good and some defective."""
+    ranks = np.unique(np.negative(scores), return_inverse=True)[1]
+    return ranking_scores(np.bincount(ranks, np.logical_not(defective)), np.bincount(ranks, defective))
+
+
+def bounds(wrong: ArrayLike, count: int) -> np.ndarray:
+    """The lowest and the highest true share, with 95% confidence (Clopper and Pearson), in the last axis."""
+    from scipy.special import betaincinv
+
+    some = np.asarray(wrong)
+    low = np.where(some > 0, betaincinv(np.maximum(some, 1), count - some + 1, 0.025), 0)
+    high = np.where(some < count, betaincinv(some + 1, np.maximum(count - some, 1), 0.975), 1)
+    return np.stack([low, high], -1).round(4)
 
 
 def _rate(histogram: np.ndarray) -> np.ndarray:

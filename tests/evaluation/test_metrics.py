@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, stats
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score, roc_curve
 
 from mirage_ds.bench.examples import fit_mask
-from mirage_ds.bench.metrics import PixelMetrics
+from mirage_ds.evaluation.metrics import PixelMetrics, bounds, photo_ranking
 
 
 def accumulate(logits, masks):
     metrics = PixelMetrics()
     for each, mask in zip(logits, masks, strict=True):
-        metrics.add(each, mask)
+        metrics.add(each / 64 + 0.5, mask)
     return metrics
 
 
@@ -55,3 +55,16 @@ def test_a_fine_defect_survives_shrinking():
     mask[450, 100:300] = True
     assert fit_mask(mask, 160).sum() >= 30
     assert not fit_mask(np.zeros((900, 900), bool), 160).any()
+
+
+@given(st.lists(st.tuples(st.integers(-3, 3), st.booleans()), max_size=30))
+def test_photos_rank_as_in_scikit_learn_with_ties(photos):
+    scores, defective = zip(*photos, (0, True), (1, False), strict=True)
+    expected = roc_auc_score(defective, scores), average_precision_score(defective, scores)
+    assert photo_ranking(scores, defective) == pytest.approx(expected)
+
+
+@given(st.integers(1, 500), st.floats(0, 1))
+def test_bounds_are_the_exact_binomial_ones(count, share):
+    wrong = round(share * count)
+    assert bounds(wrong, count) == pytest.approx(stats.binomtest(wrong, count).proportion_ci(), abs=1e-4)
