@@ -20,6 +20,8 @@ GOOD = "good"
 """The `defect_type` of a source photo."""
 CORRECTED = "user-corrected"
 """The `masker` of a sample whose mask a reviewer has drawn."""
+DRAFTED = "model-labelled"
+"""That of a real example whose mask nobody drew."""
 
 
 @dataclass(frozen=True)

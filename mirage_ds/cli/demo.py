@@ -28,10 +28,13 @@ def command(out: Path) -> None:
     else:
         agreement = f"a mean IoU of {demo.mean_iou:.2f} ({demo.replies} pairs)"
         click.echo(f"\nThe masker agrees with the painter at {agreement}.")
-    click.echo(f"Contact sheet: {demo.sheet}\n\nNow from good washers to verdicts: build, train, predict.")
+    click.echo(
+        f"Contact sheet: {demo.sheet}\n\nNow from good washers to verdicts: build, train, predict, evaluate."
+    )
     found = run_inspection(out / "washers")
-    caught, alarms = (sum(each.defective for each in part) for part in (found.defective, found.good))
+    result = found.result
     click.echo(f"\nModel: {found.model}")
-    click.echo(f"New washers with painted defects of unseen kinds: {caught} of {len(found.defective)} caught")
-    click.echo(f"New good washers: {alarms} of {len(found.good)} flagged")
-    click.echo(f"Verdicts: {found.sheet}")
+    caught = result.defective - result.missed
+    click.echo(f"New washers with painted defects of unseen kinds: {caught} of {result.defective} caught")
+    click.echo(f"New good washers: {result.false_alarms} of {result.good} flagged")
+    click.echo(f"Verdicts: {found.sheet}\nReport: {found.report}")

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.option(
     "--zone",
     metavar="FILE|product",
-    help="A mask of what is inspected, or wherever the good photos have the product. Default: the whole photo.",
+    help="A mask of what is inspected, or wherever the good photos have the product. Default: all.",
 )
 @click.option("--good-only", is_flag=True, help="Leave the defect samples out, to see what they add.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Draws the bank and the heads. Default: 0.")

@@ -90,7 +90,7 @@ def _categories(place: str | Path) -> list[str]:
 def _paired(
     places: Sequence[str | Path], found: dict[str, list[RealPhoto]], category: str | None, root: Path
 ) -> Iterator[tuple[list[RealPhoto], list[tuple[str | Path, str]]]]:
-    """Each product's photos, with its category in each model. Names must match only where there is a choice."""
+    """Each product's photos, with its category in each model. Names matter only where there is a choice."""
     chosen: dict[str, list[tuple[str | Path, str]]] = {name: [] for name in found}
     for place in places:
         names = _categories(place)

@@ -84,7 +84,7 @@ def judge(detectors: Mapping[str, Detector], photos: Sequence[RealPhoto], root: 
 
 
 def _picture(photo: Pixels, heatmap: Heatmap, mask: Mask) -> str:
-    """The photo, its heat and, where that would hide a small defect, a close-up. True defects are outlined."""
+    """The photo, its heat and, if it is large, a close-up. True defects are outlined."""
     zoom = _TILE / max(mask.shape)
     shape = tuple(max(1, round(length * zoom)) for length in mask.shape)
     small = rgb(resize(photo, shape))

@@ -14,7 +14,7 @@ from mirage_ds.pipeline import progress
 from mirage_ds.pipeline.category import EXACT, CategoryBuild
 from mirage_ds.pipeline.editing import GRAFT, REAL
 from mirage_ds.pipeline.guard import check_rows
-from mirage_ds.types import Reason, Row, Sample
+from mirage_ds.types import DRAFTED, Reason, Row, Sample
 from mirage_ds.work.state import CategoryState, load_seal, save_seal, save_state
 from mirage_ds.work.workspace import Outcome
 
@@ -37,12 +37,19 @@ def assemble(category: CategoryBuild, outcomes: Sequence[Outcome]) -> Contents:
             samples.append(Row(sample, workspace.picture(outcome.image), workspace.picture(outcome.mask)))
         else:
             rejects[outcome.reason or Reason.REVIEWER] += 1
+    picked = {photo.id: photo for photo in category.state.picked}
     normals = [
         Row(
-            Sample(id=photo.id, source_id=photo.id, source_file=photo.file, category=category.name),
+            Sample(
+                id=name,
+                source_id=name,
+                source_file=photo.file,
+                category=category.name,
+                reviewed=name in picked,
+            ),
             workspace.picture(photo.picture),
         )
-        for photo in category.state.photos
+        for name, photo in (picked | {photo.id: photo for photo in category.state.photos}).items()
     ]
     return Contents(_making(category, outcomes, rejects), samples, normals)
 
@@ -87,7 +94,8 @@ def _making(category: CategoryBuild, outcomes: Sequence[Outcome], rejects: Count
     used = {
         "editor": {outcome.sample.editor for outcome in outcomes if outcome.edit} - {REAL, GRAFT},
         "editor licence": {state.editor_licence or ""},
-        "masker": {each.sample.masker for each in outcomes if each.sample.editor not in (REAL, GRAFT)},
+        "masker": {each.sample.masker for each in outcomes if each.sample.editor not in (REAL, GRAFT)}
+        | {each.sample.masker for each in outcomes} & {DRAFTED},
         "clip": {outcome.scorer or "" for outcome in outcomes},
         "vlm": {state.defects_by.partition(" by ")[2] if state.proposer else ""},
     }

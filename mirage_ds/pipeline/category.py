@@ -125,8 +125,10 @@ class CategoryBuild:
         if attempt.real:
             return self.example(attempt.id).mask
         region, areas = self.state.regions.get(attempt.defect.name), self.areas(attempt.defect)
-        if attempt.donor in self.labels and not is_example(attempt.donor):
-            return digest(region and region.model_dump(), areas, self.labels[attempt.donor])[:16]
+        if attempt.donor and (self.decision(attempt.donor).mask or not is_example(attempt.donor)):
+            return digest(
+                region and region.model_dump(), areas, self.gift(attempt.donor, attempt.defect.name)
+            )[:16]
         if not region and areas == (self.design.min_area, self.design.max_area):
             return ""
         return digest(region and region.model_dump(), areas)[:16]
@@ -209,6 +211,13 @@ class CategoryBuild:
 
     def example(self, name: str) -> Example:
         return next(each for each in self.state.examples if each.id == name)
+
+    def gift(self, donor: str, defect: str) -> tuple[str, str] | None:
+        """The pictures of a donor's image and of this defect's mask on it, as the reviewer has left that."""
+        if not is_example(donor):
+            return self.labels.get(donor)
+        example, corrected = self.example(donor), self.decision(donor).mask
+        return example.image, corrected if corrected and len(example.marks) == 1 else example.marks[defect]
 
     def replan(self) -> None:
         """Call it when the category has got its defects."""

@@ -82,7 +82,9 @@ def derive(
 
     # Grafts of real defects go first, so that the editor makes up for those that find no place.
     share = round(design.count * design.graft_share)
-    grafts = fill(plan.examples, [1] * len(plan.examples), share, share, free=True)
+    grafts = fill(
+        plan.examples, [float(each.donor not in rejected) for each in plan.examples], share, share, free=True
+    )
     room = design.count - sum(verdict(each) is not False for each in grafts)
     wanted = min(room, design.buy or room)
     own = fill(plan.own, [each.defect.share or 1 for each in plan.own], room, wanted, free=paints)

@@ -15,7 +15,7 @@ from mirage_ds.masks.compose import bounding_box, change_score, compose
 from mirage_ds.masks.threshold import to_mask
 from mirage_ds.pipeline.category import EXACT, CategoryBuild
 from mirage_ds.pipeline.plan import seeded
-from mirage_ds.types import Mask, Pixels, Reason, Sample
+from mirage_ds.types import DRAFTED, Mask, Pixels, Reason, Sample
 from mirage_ds.work.results import Edit, Heat, Label, Parts, Result, Score
 from mirage_ds.work.sites import Site, allowed, photo_of, product_in
 from mirage_ds.work.state import Attempt
@@ -155,6 +155,7 @@ def outcome_of(
         published |= {"change_score": label.change, "mask_area": label.area, "bbox": label.bbox}
     if result.edit:
         known = "imported" if attempt.real or category.state.imported is not None else EXACT
+        known = DRAFTED if attempt.real and category.example(attempt.id).drafted else known
         published["masker"] = masker or (heat.masker if heat else known)
     sample = {
         "id": attempt.id,

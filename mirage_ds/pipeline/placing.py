@@ -9,7 +9,6 @@ import numpy as np
 from mirage_ds.editors.grafts import Grafter
 from mirage_ds.editors.painter import Brush, Limits, Painter
 from mirage_ds.errors import MirageError
-from mirage_ds.files import is_example
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.runtime import shared, threads_for
 from mirage_ds.types import Defect, Mask, Reason, Rejected
@@ -32,11 +31,8 @@ def product_of(category: CategoryBuild, picture: str) -> Mask:
 
 
 def grafter_of(category: CategoryBuild, donor: str, defect: str) -> Grafter:
-    if is_example(donor):
-        example = category.example(donor)
-        return _grafter(category, example.image, example.marks[defect])
-    if donor in category.labels:
-        return _grafter(category, *category.labels[donor])
+    if pictures := category.gift(donor, defect):
+        return _grafter(category, *pictures)
     raise Rejected(Reason.NO_PLACE, "its donor is gone")
 
 

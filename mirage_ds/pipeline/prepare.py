@@ -16,6 +16,7 @@ from mirage_ds.editors.registry import DEMO_EDITOR, load_editor, loads_code, pla
 from mirage_ds.errors import MirageError, unknown
 from mirage_ds.masks.registry import check_masker
 from mirage_ds.pipeline.category import EXACT, CategoryBuild
+from mirage_ds.pipeline.examples import deal_photos, take_examples
 from mirage_ds.pipeline.photos import former_name, refuse_doubted, select, take_in, take_regions, take_roi
 from mirage_ds.pipeline.placing import brush_of, without_parts
 from mirage_ds.providers.options import Options
@@ -25,7 +26,6 @@ from mirage_ds.sources.discover import PhotoFile, Source
 from mirage_ds.sources.examples import find_examples
 from mirage_ds.text import some
 from mirage_ds.types import Place
-from mirage_ds.work.examples import deal_photos, take_examples
 from mirage_ds.work.options import as_flag, changed_in_passing, design_of, inherited, swap_shelf
 from mirage_ds.work.plans import adopt_plan
 from mirage_ds.work.state import CategoryState, Memory, load_states
@@ -89,10 +89,10 @@ class Preparation:
         take_roi(category)
         take_regions(category, self._regions.get(state.name))
         # Examples that have gone missing since the last build live on in the state.
-        if folder and (folder.exists() or not state.examples or self._settings.examples):
+        if folder and (folder.exists() or not (state.examples or state.picked) or self._settings.examples):
             take_examples(state, self._examples(folder).get(state.name, ()), self._workspace)
         elif not folder:
-            state.examples = []
+            state.examples, state.picked = [], []
         deal_photos(state)
         if state.name in self._with_own_kinds and (suited := getattr(brush_of(category), "suited", None)):
             offered = [defect for defect in state.defects if not without_parts(category, defect)]

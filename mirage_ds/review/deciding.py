@@ -5,31 +5,16 @@ import numpy as np
 from mirage_ds.errors import MirageError
 from mirage_ds.review.reviews import Reviews, mask_of, shown, withdrawn
 from mirage_ds.review.server import Conflict
+from mirage_ds.review.steps import Seen, Step
 from mirage_ds.sources.images import read_image, read_mask
-from mirage_ds.types import Mask, Pixels, Record
+from mirage_ds.types import Mask, Pixels
 from mirage_ds.work.workspace import Decision, Outcome, Region, picture_name
 
 _CHOSEN = {"verdict", "mask"}
 """The fields of a decision that a reviewer sets."""
 
 
-class Seen(Record):
-    """A sample as the page showed it."""
-
-    id: str
-    picture: str
-    mask: str | None
-
-
-class Step(Record):
-    """One change to one decision. The page keeps it for undo."""
-
-    id: str
-    before: Decision
-    after: Decision
-
-
-def decide(reviews: Reviews, seen: Seen, change: Decision) -> Step:
+def decide(reviews: Reviews, seen: Seen, change: Decision) -> Step[Decision]:
     """Apply the fields that `change` sets."""
     outcome, _, before = reviews.attempt(seen.id)
     fields = change.model_dump(include=_CHOSEN, exclude_unset=True)
@@ -45,7 +30,7 @@ def decide(reviews: Reviews, seen: Seen, change: Decision) -> Step:
     return Step(id=seen.id, before=before, after=after)
 
 
-def undo(reviews: Reviews, step: Step) -> Step:
+def undo(reviews: Reviews, step: Step[Decision]) -> Step[Decision]:
     """Take back the fields that `step` changed, and no others."""
     outcome, _, now = reviews.attempt(step.id)
     own = {name for name in _CHOSEN if getattr(step.before, name) != getattr(step.after, name)}

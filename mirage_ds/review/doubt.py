@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from mirage_ds.filters.region import PASS
-from mirage_ds.types import Reason, Sample
+from mirage_ds.types import DRAFTED, Reason, Sample
 from mirage_ds.work.workspace import Outcome
 
 _CLIP_REASONS = (Reason.CLIP_C1, Reason.CLIP_C2, Reason.CLIP_C3)
@@ -22,7 +22,7 @@ _WORTH_SAYING = 0.35
 @dataclass(frozen=True, order=True)
 class Doubt:
     level: float
-    """From 0 to 1."""
+    """From 0 to 1, and more for what no person has ever checked."""
     why: str = ""
 
 
@@ -37,6 +37,8 @@ def doubts(outcomes: Sequence[Outcome]) -> list[Doubt]:
 
     def judge(outcome: Outcome) -> Doubt:
         sample = outcome.sample
+        if sample.masker == DRAFTED:
+            return Doubt(1.1, "A model drafted this outline, and its grafts follow it")
         if outcome.reason:
             return _of_reject(outcome)
         return _of_kept(

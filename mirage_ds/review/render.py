@@ -4,6 +4,7 @@ import io
 
 import cv2
 import numpy as np
+from flask import Response
 from PIL import Image
 
 from mirage_ds.types import Mask, Pixels
@@ -26,3 +27,9 @@ def thumbnail(pixels: Pixels, mask: Mask | None) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(small).save(buffer, "JPEG", quality=85)
     return buffer.getvalue()
+
+
+def as_picture(content: bytes, kind: str) -> Response:
+    # Pictures are named after their content, so a browser never has to ask twice.
+    headers = {"Cache-Control": "private, max-age=86400, immutable"}
+    return Response(content, mimetype=f"image/{kind}", headers=headers)

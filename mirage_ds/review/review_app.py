@@ -6,26 +6,16 @@ from functools import partial
 from flask import Flask, Response, jsonify, request
 
 from mirage_ds.detector.overlay import in_colours
-from mirage_ds.errors import MirageError
 from mirage_ds.review import deciding
-from mirage_ds.review.deciding import Seen, Step
 from mirage_ds.review.doubt import Doubt
-from mirage_ds.review.render import thumbnail
+from mirage_ds.review.render import as_picture, thumbnail
 from mirage_ds.review.reviews import Reviews, mask_of, shown, withdrawn
 from mirage_ds.review.server import guarded_app
+from mirage_ds.review.steps import Change, Step, Undo, take
 from mirage_ds.sources.images import encode_png, read_image, read_mask
 from mirage_ds.types import Reason, Record
 from mirage_ds.work.workspace import Decision, Outcome
 from mirage_ds.workflows.remove import remove
-
-
-class _Change(Record):
-    samples: list[Seen]
-    decision: Decision
-
-
-class _Undo(Record):
-    steps: list[Step]
 
 
 class _Removal(Record):
@@ -55,35 +45,17 @@ def _card(outcome: Outcome, doubt: Doubt, decision: Decision) -> dict[str, objec
     }
 
 
-def _picture(content: bytes, kind: str) -> Response:
-    # Pictures are named after their content, so a browser never has to ask twice.
-    headers = {"Cache-Control": "private, max-age=86400, immutable"}
-    return Response(content, mimetype=f"image/{kind}", headers=headers)
-
-
-def review_app(reviews: Reviews) -> Flask:
-    app = guarded_app("review.html")
+def review_app(reviews: Reviews, token: str | None = None) -> Flask:
+    app = guarded_app("review.html", token=token)
 
     def fresh(sample_id: str) -> tuple[Outcome, Doubt, Decision]:
         reviews.refresh()
         return reviews.attempt(sample_id)
 
-    def take(changes: Iterable[Callable[[], Step]]) -> Response:
-        """Make every change that can be made. It is an error only if none can."""
-        steps, refusals = [], []
+    def change(changes: Iterable[Callable[[], Step[Decision]]]) -> Response:
         with reviews.lock:
             reviews.refresh()
-            for change in changes:
-                try:
-                    steps.append(change())
-                except MirageError as refusal:
-                    refusals.append(refusal)
-            cards = [_card(*reviews.attempt(step.id)) for step in steps]
-        if refusals and not steps:
-            raise refusals[0]
-        return jsonify(
-            cards=cards, steps=[step.model_dump() for step in steps], refused=[*map(str, refusals)]
-        )
+            return take(changes, lambda name: _card(*reviews.attempt(name)))
 
     @app.get("/api/version")
     def version() -> Response:
@@ -109,13 +81,13 @@ def review_app(reviews: Reviews) -> Flask:
 
     @app.post("/api/decisions")
     def decide() -> Response:
-        change = _Change.model_validate_json(request.get_data())
-        return take(partial(deciding.decide, reviews, seen, change.decision) for seen in change.samples)
+        asked = Change[Decision].model_validate_json(request.get_data())
+        return change(partial(deciding.decide, reviews, seen, asked.decision) for seen in asked.samples)
 
     @app.post("/api/undo")
     def undo() -> Response:
-        steps = _Undo.model_validate_json(request.get_data()).steps
-        return take(partial(deciding.undo, reviews, step) for step in steps)
+        steps = Undo[Decision].model_validate_json(request.get_data()).steps
+        return change(partial(deciding.undo, reviews, step) for step in steps)
 
     @app.post("/api/samples/<sample_id>/masks")
     def store_mask(sample_id: str) -> Response:
@@ -142,16 +114,16 @@ def review_app(reviews: Reviews) -> Flask:
 
     @app.get("/pictures/<name>")
     def picture(name: str) -> Response:
-        return _picture(reviews.picture(name).read_bytes(), "png")
+        return as_picture(reviews.picture(name).read_bytes(), "png")
 
     @app.get("/thumbnails/<name>")
     def small(name: str) -> Response:
         mask = read_mask(reviews.picture(request.args["mask"])) if "mask" in request.args else None
-        return _picture(thumbnail(read_image(reviews.picture(name)), mask), "jpeg")
+        return as_picture(thumbnail(read_image(reviews.picture(name)), mask), "jpeg")
 
     @app.get("/heatmaps/<name>")
     def heatmap(name: str) -> Response:
         reviews.picture(name)
-        return _picture(encode_png(in_colours(reviews.workspace.heatmap(name))), "png")
+        return as_picture(encode_png(in_colours(reviews.workspace.heatmap(name))), "png")
 
     return app

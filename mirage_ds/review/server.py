@@ -3,6 +3,7 @@
 import ipaddress
 import logging
 import mimetypes
+import secrets
 import socket
 from collections.abc import Callable, Collection
 from urllib.parse import urlsplit
@@ -39,8 +40,16 @@ def _is_address(host: str) -> bool:
     return True
 
 
-def guarded_app(page: str, names: Collection[str] = ()) -> Flask:
-    """An app that serves `page` at its root, under an IP address, `localhost` or one of `names`."""
+def _cookie() -> str:
+    """A browser shares its cookies between the ports of a host."""
+    return f"mirage-{request.host.rpartition(':')[2]}"
+
+
+def guarded_app(page: str, names: Collection[str] = (), token: str | None = None) -> Flask:
+    """An app that serves `page` at its root, under an IP address, `localhost` or one of `names`.
+
+    With a `token`, it answers only a browser that has once had that in the address.
+    """
     # The Windows registry can call .js files plain text, which a browser refuses to run.
     mimetypes.add_type("text/javascript", ".js")
     app = Flask(__name__)
@@ -53,6 +62,9 @@ def guarded_app(page: str, names: Collection[str] = ()) -> Flask:
         host = urlsplit(f"//{request.host}").hostname or ""
         if host not in known and not _is_address(host):
             abort(403, "This page does not answer under that name. Open the address that mirage-ds printed.")
+        given = request.args.get("token") or request.cookies.get(_cookie(), "")
+        if token and not secrets.compare_digest(given.encode(), token.encode()):
+            abort(403, "Open the whole address that mirage-ds printed, with its token.")
         if request.method not in ("GET", "HEAD") and request.origin != f"http://{request.host}":
             abort(403, "Only the page itself may make changes.")
 
@@ -60,6 +72,8 @@ def guarded_app(page: str, names: Collection[str] = ()) -> Flask:
     def harden(response: Response) -> Response:
         response.headers.update(_HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
+        if token and request.args.get("token") == token:
+            response.set_cookie(_cookie(), token, httponly=True, samesite="Strict")
         return response
 
     @app.errorhandler(HTTPException)

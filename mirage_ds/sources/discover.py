@@ -131,6 +131,12 @@ def _report(found: Survey, reasons: dict[Path, Reason]) -> Source:
         for cause in Cause
         if (files := listed.get(cause))
     ]
+    if listed.keys() & {Cause.MARKED, Cause.NAMED} or any(
+        it.place.defect and not it.held_out for it in found.photos.values()
+    ):
+        notes.append(
+            "Real defects teach the most. Put some in a folder of their own, and pass it as --examples."
+        )
     skipped = tuple(map(relative, found.skipped))
     if skipped:
         notes.append(f"Skipped {len(skipped):,}, as only {FORMATS} is read: {some(skipped)}. Convert them.")

@@ -1,4 +1,4 @@
-"""Real defect photos with their regions, for `build --examples`."""
+"""Real defect photos, and good ones that were wrongly flagged, for `build --examples`."""
 
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -11,12 +11,14 @@ from mirage_ds.sources.folders import FORMATS
 from mirage_ds.sources.images import read_image
 from mirage_ds.sources.labels.marks import Mark, draw_all
 from mirage_ds.sources.matching import fold, grouped
-from mirage_ds.sources.names import Kind, is_generic, is_serial, kind_of
+from mirage_ds.sources.names import VOUCHING, Kind, is_generic, is_serial, kind_of
 from mirage_ds.sources.real_defects import regions_of
 from mirage_ds.sources.reasons import Cause
 from mirage_ds.sources.survey import survey
 from mirage_ds.text import printable, some
-from mirage_ds.types import Mask
+from mirage_ds.types import GOOD, Mask
+
+UNTYPED = "defect"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Example:
     file: str
     """The POSIX path relative to the folder of examples."""
     defect: str
-    marks: tuple[Mark, ...]
+    """Or `good`."""
+    marks: tuple[Mark, ...] = ()
+    """None where nobody has outlined it."""
     others: tuple[Mark, ...] = ()
     """The photo's defects of other types."""
 
@@ -47,15 +51,10 @@ def find_examples(folder: Path, categories: Collection[str]) -> dict[str, list[E
         raise MirageError(f"Only {FORMATS} is read. Convert or remove {some(found.skipped)}.")
     if not found.photos:
         raise MirageError(
-            f"{folder} has no photos. Expected <defect type>/<name>.png beside <name>_mask.png."
+            f"{folder} has no photos. Expected <defect type>/<name>.png, and perhaps <name>_mask.png."
         )
     if tested := [path for path, photo in found.photos.items() if photo.held_out]:
         raise MirageError(f"Test photos must stay out of --examples: {some(tested)}. Move them away.")
-    if bare := [path for path, photo in found.photos.items() if not regions_of(photo)]:
-        raise MirageError(
-            f"No defect is outlined on {some(bare)}. Give each photo a <name>_mask.png, or a labelme or COCO "
-            "label, or move it away."
-        )
     if odd := [path for path, it in found.others.items() if it.cause is not Cause.MASK and not it.witness]:
         raise MirageError(f"These are blank or drawn on, and have no label: {some(odd)}. Move them away.")
     examples: dict[str, list[Example]] = {}
@@ -88,6 +87,8 @@ def _place(way: Sequence[str], categories: Collection[str], folder: Path) -> tup
 def _examples(photo: Found, file: str, sorted_as: str) -> list[Example]:
     """The folder names the type, unless the label tells several apart or the folder's name is a number."""
     marks = regions_of(photo)
+    if not marks:
+        return [_without_outline(photo, file, sorted_as)]
     classes = {mark.defect for mark in marks} - {""}
     by_label = len(classes) > 1 or is_serial(sorted_as) or not sorted_as
     usual = min(classes) if by_label and len(classes) == 1 else sorted_as
@@ -95,9 +96,11 @@ def _examples(photo: Found, file: str, sorted_as: str) -> list[Example]:
         marks = tuple(mark for mark in marks if mark.defect)
     shape, examples = read_image(photo.path).shape, []
     for name, own in grouped((mark.defect if len(classes) > 1 else usual, mark) for mark in marks).items():
-        defect = unicodedata.normalize("NFC", printable(name)).strip()
-        if not defect or kind_of(defect) is Kind.GOOD:
-            raise MirageError(f"{some([photo.path])} has no defect type. Put it in a folder named after one.")
+        defect = _named(name)
+        if kind_of(defect) is Kind.GOOD and not photo.marks:
+            return [Example(photo.path, file, GOOD)]
+        if kind_of(defect) is Kind.GOOD:
+            raise MirageError(f"{some([photo.path])} lies among good photos, but has a label. Move it.")
         example = Example(photo.path, file, defect, tuple(own), tuple(it for it in marks if it not in own))
         if not example.read_mask(shape).any():
             raise MirageError(
@@ -105,3 +108,16 @@ def _examples(photo: Found, file: str, sorted_as: str) -> list[Example]:
             )
         examples.append(example)
     return examples
+
+
+def _without_outline(photo: Found, file: str, sorted_as: str) -> Example:
+    if kind_of(sorted_as) in VOUCHING and not photo.marks:
+        return Example(photo.path, file, GOOD)
+    if photo.labelled and not photo.labels:
+        raise MirageError(f"Its label shows no defect on {some([photo.path])}. Move it to good/, or away.")
+    name = next((mark.defect for mark in photo.labels if mark.defect), "")
+    return Example(photo.path, file, _named(name if is_serial(sorted_as) else sorted_as or name))
+
+
+def _named(name: str) -> str:
+    return unicodedata.normalize("NFC", printable(name)).strip() or UNTYPED

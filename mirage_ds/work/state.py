@@ -67,6 +67,8 @@ class Example(Record):
     area: float
     marks: dict[str, str]
     """A mask for each type of defect on it."""
+    drafted: bool = False
+    """Whether a model drew the mask."""
 
     @property
     def id(self) -> str:
@@ -122,6 +124,10 @@ class CategoryState(BaseModel):
     regions: dict[str, Region] = {}
     """By defect: where it may lie."""
     examples: list[Example] = []
+    unclear: dict[str, str] = {}
+    """By id, the examples for which no mask could be drafted: a digest of the good photos of that try."""
+    picked: list[Photo] = []
+    """Good photos that were wrongly flagged. No sample is made on them."""
     donors: dict[str, str] = {}
     """By good photo: the example whose defects may be grafted onto it."""
     windows: dict[str, Box] = {}
@@ -134,7 +140,7 @@ class CategoryState(BaseModel):
 
     @property
     def pictures(self) -> set[str]:
-        photos = [*self.photos, *(attempt.photo for attempt in self.imported or ())]
+        photos = [*self.photos, *self.picked, *(attempt.photo for attempt in self.imported or ())]
         drawn = [picture for region in self.regions.values() for picture in (region.photo, region.mask)]
         drawn += [
             p

@@ -15,6 +15,8 @@ from mirage_ds.detector.detector import Detector
 from mirage_ds.detector.predicting import Verdict, predict_folder
 from mirage_ds.editors.painter import Limits
 from mirage_ds.editors.procedural import Procedural
+from mirage_ds.evaluation.evaluating import PAGE, evaluate
+from mirage_ds.evaluation.results import Result
 from mirage_ds.files import write_atomic
 from mirage_ds.pipeline.build import run_build
 from mirage_ds.settings import validate
@@ -30,8 +32,8 @@ SIDE, _CAPTION, _GAP = 256, 24, 6
 
 @dataclass(frozen=True)
 class Inspection:
-    defective: list[Verdict]
-    good: list[Verdict]
+    result: Result
+    report: Path
     model: Path
     sheet: Path
 
@@ -60,29 +62,29 @@ def run_inspection(out: Path) -> Inspection:
         run_build(validate(options | {"licence": "cc0-1.0", "credit": "Drawn by the mirage-ds demo."}))
     seen = [kind for kind in read_manifest(out / "dataset").categories["washer"].counts if kind not in UNSEEN]
     train(out / "dataset", out / "model", defect_type=seen)
+    for earlier in out.glob("new-photos/*-*.png"):  # Version 0.2.0 did not sort them into folders.
+        earlier.unlink()
     _save_new_washers(photos, out / "new-photos")
     load = partial(Detector.load, out / "model", workers=1)
     verdicts = predict_folder(load, out / "new-photos", out / "found").verdicts
     good = [verdict for verdict in verdicts if verdict.file.startswith(GOOD)]
     defective = [verdict for verdict in verdicts if verdict not in good]
-    _sheet(defective + good[:1], out).save(out / "verdicts.png")
-    return Inspection(defective, good, out / "model", out / "verdicts.png")
+    _sheet(defective[::2] + good[:1], out).save(out / "verdicts.png")
+    (result,) = evaluate(out / "model", out / "new-photos", out / "report")
+    return Inspection(result, out / "report" / PAGE, out / "model", out / "verdicts.png")
 
 
 def _save_new_washers(known: list[Pixels], folder: Path) -> None:
     painter = Procedural()
     brush, defects = painter.study(known), {defect.name: defect for defect in painter.defects}
-    for seed, kind in enumerate([*UNSEEN, *[GOOD] * len(UNSEEN)], PHOTOS):
+    for seed, kind in enumerate([*UNSEEN * 2, *[GOOD] * 8], PHOTOS):
         photo, rng = washer(seed), np.random.default_rng(seed)
         try:
-            photo = (
-                photo
-                if kind == GOOD
-                else brush.paint(photo, defects[kind], Limits(None, 0.002, 0.02), rng).image
-            )
+            if kind != GOOD:
+                photo = brush.paint(photo, defects[kind], Limits(None, 0.002, 0.02), rng).image
         except Rejected:
             continue
-        write_atomic(folder / f"{kind}-{seed}.png", encode_png(photo))
+        write_atomic(folder / kind / f"{seed}.png", encode_png(photo))
 
 
 def _sheet(verdicts: list[Verdict], out: Path) -> Image.Image:
@@ -97,7 +99,7 @@ def _sheet(verdicts: list[Verdict], out: Path) -> Image.Image:
             Image.fromarray(cv2.applyColorMap(heat, cv2.COLORMAP_INFERNO)[..., ::-1]),
             (left, _CAPTION + SIDE + _GAP),
         )
-        caption = f"{verdict.file}: {'defective' if verdict.defective else 'good'}"
+        caption = f"{verdict.file.partition('/')[0]}: {'defective' if verdict.defective else 'good'}"
         ImageDraw.Draw(sheet).text(
             (left + 2, 3), caption, "firebrick" if verdict.defective else "darkgreen", font_size=16
         )

@@ -12,7 +12,7 @@ from PIL import Image
 from support.builds import decoded, photo, rows, save_photos
 
 from mirage_ds import MirageError, build, load, split
-from mirage_ds.work.examples import deal_photos
+from mirage_ds.pipeline.examples import deal_photos
 from mirage_ds.work.state import CategoryState, Example, Photo
 
 

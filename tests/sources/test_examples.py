@@ -98,14 +98,14 @@ def test_categories_and_types_may_have_any_name(tmp_path):
     ("words", "files", "categories", "message"),
     [
         ("", {"a.txt": ""}, "gear", "has no photos"),
-        ("dent/a.png dent/a_mask.png:mask dent/b.png", {}, "gear", r"No defect is outlined on .*b\.png"),
+        ("dent/a.png", {"dent/a.json": labelme("a.png")}, "gear", r"shows no defect on .*a\.png"),
         ("dent/a.png dent/a_mask.png:empty", {}, "gear", r"a_mask\.png marks nothing"),
         ("dent/a.png", {"dent/a_mask.png": SPOT[:50]}, "gear", "96 x 50 pixels"),
         ("dent/a.png", {"dent/a.json": labelme("a.png", "x", imageWidth=48)}, "gear", "drawn on 48 x 96"),
         ("dent/a.png", {"dent/a.json": labelme("a.png", ("x", "polygon", []))}, "gear", "broken region"),
         ("dent/a.png", {"dent/a.json": "{"}, "gear", "damaged"),
         ("dent/a.png dent/a_mask.png:mask", {"dent/b.heic": ""}, "gear", r"Convert or remove .*b\.heic"),
-        ("a.png a_mask.png:mask", {}, "gear", "has no defect type"),
+        ("good/a.png good/a_mask.png:mask", {}, "gear", "among good photos, but has a label"),
         ("gaer/dent/a.png gaer/dent/a_mask.png:mask", {}, "gear", "'gaer'. Did you mean 'gear'"),
         ("dent/a.png dent/a_mask.png:mask", {}, "gear nut", "Unknown category 'dent'"),
         ("test/dent/a.png test/dent/a_mask.png:mask", {}, "gear", "Test photos must stay out"),
@@ -114,3 +114,15 @@ def test_categories_and_types_may_have_any_name(tmp_path):
 def test_bad_examples_are_named(tmp_path, words, files, categories, message):
     with pytest.raises(MirageError, match=message):
         find_examples(scene(tmp_path, words, files), categories.split())
+
+
+def test_photos_need_neither_an_outline_nor_a_type_and_good_ones_are_false_alarms(tmp_path):
+    found = find_examples(
+        scene(tmp_path, "a.png dent/b.png dent/c.png dent/c_mask.png:mask good/d.png"), ["gear"]
+    )
+    assert [(it.defect, bool(it.marks)) for it in found["gear"]] == [
+        ("defect", False),
+        ("dent", False),
+        ("dent", True),
+        ("good", False),
+    ]

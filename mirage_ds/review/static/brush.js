@@ -1,5 +1,5 @@
 // The actions of the brush, which corrects a sample's mask or draws its defect type's region.
-import { $, api, say } from "./common.js";
+import { $, api, mode, say } from "./common.js";
 import { Mask } from "./mask.js";
 import { current, decide, open, picture, samplePath, undoable, viewer, wanted } from "./samples.js";
 
@@ -13,6 +13,7 @@ async function saveMask(blob) {
   const { mask } = await api(`${samplePath(card.id)}/masks`, "POST", blob);
   if (mask === card.mask) return null;
   await decide([card], { mask });
+  if (mode.found) return "Saved as defective, with this outline.";
   return card.verdict === "reject" ? "Mask saved. The sample stays rejected until you restore it." : "Mask saved. The build keeps this sample.";
 }
 

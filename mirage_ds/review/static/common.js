@@ -1,5 +1,8 @@
 export const $ = (id) => document.getElementById(id);
 
+/** `found` is true where the page shows a model's verdicts on photos, and not a dataset's samples. */
+export const mode = { found: false };
+
 /** Text always goes in as a text node, never as markup. */
 export function element(tag, className, ...children) {
   const node = Object.assign(document.createElement(tag), { className });

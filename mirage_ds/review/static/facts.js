@@ -1,5 +1,5 @@
 // The words and numbers beside a sample.
-import { $, element } from "./common.js";
+import { $, element, mode } from "./common.js";
 import { SCORES } from "./filters.js";
 import { badge, reasonName } from "./gallery.js";
 
@@ -8,7 +8,23 @@ function list(id, entries) {
   $(id).replaceChildren(...filled.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)]));
 }
 
-export function describe({ card, outcome, why, withdrawn, region }) {
+function describeFinding({ card, why, threshold }) {
+  $("title").textContent = card.file;
+  $("status").replaceChildren(badge(card));
+  $("why").textContent = why;
+  if (card.defect_type) $("type").value = card.defect_type;
+  list("scores", [["Score", card.score.toFixed(2)], ["Threshold", threshold.toFixed(2)]]);
+  const draft = card.mask ? "The model's draft. Defective saves it as it is." : "None. Draw one, or the build drafts it.";
+  list("texts", [
+    ["Model", card.flagged ? "Flagged it as defective." : "Let it pass."],
+    ["Outline", !card.verdict && draft],
+    ["Photo", card.file],
+  ]);
+}
+
+export function describe(current) {
+  if (mode.found) return describeFinding(current);
+  const { card, outcome, why, withdrawn, region } = current;
   const { sample, reason, detail } = outcome;
   const similarities = Object.entries(sample.similarities ?? {});
   $("title").textContent = `${card.category} · ${card.defect_type}`;

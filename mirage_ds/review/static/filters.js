@@ -1,7 +1,9 @@
 // Which cards the filter form picks, and in what order.
+import { mode } from "./common.js";
 import { reasonName } from "./gallery.js";
 
 export const SCORES = {
+  score: "Score",
   change_score: "Change",
   mask_area: "Mask area",
   clip_score: "CLIP score",
@@ -15,6 +17,14 @@ const STATUSES = {
   "Mask corrected": (card) => card.corrected,
   Rejected: (card) => card.reason,
 };
+const FOUND_STATUSES = {
+  Flagged: (card) => card.flagged,
+  Passed: (card) => !card.flagged,
+  Undecided: STATUSES.Undecided,
+  Defective: STATUSES.Accepted,
+  Good: (card) => card.verdict === "reject",
+};
+const statuses = () => (mode.found ? FOUND_STATUSES : STATUSES);
 
 function fill(select, options, chosen = select.value) {
   // New options would make the browser forget the letters typed so far.
@@ -31,9 +41,9 @@ export function offer(form, cards, saved = {}) {
   fill(category, named(distinct(cards, "category")), saved.category);
   const inCategory = cards.filter((card) => !category.value || card.category === category.value);
   fill(defect_type, named(distinct(inCategory, "defect_type")), saved.defect_type);
-  const reasons = distinct([...cards, { reason: "reviewer" }], "reason");
-  fill(status, [...named(Object.keys(STATUSES)), ...reasons.map((reason) => [reason, `Rejected: ${reasonName(reason)}`])], saved.status);
-  fill(score, Object.entries(SCORES).filter(([field]) => cards.some((card) => card[field] !== null)), saved.score);
+  const reasons = mode.found ? [] : distinct([...cards, { reason: "reviewer" }], "reason");
+  fill(status, [...named(Object.keys(statuses())), ...reasons.map((reason) => [reason, `Rejected: ${reasonName(reason)}`])], saved.status);
+  fill(score, Object.entries(SCORES).filter(([field]) => cards.some((card) => card[field] != null)), saved.score);
   for (const name of ["min", "max", "order"]) if (name in saved) form.elements[name].value = saved[name];
 }
 
@@ -41,7 +51,7 @@ export const choices = (form) => Object.fromEntries(new FormData(form));
 
 export function choose(form, cards) {
   const { category, defect_type, status, score, min, max, order } = choices(form);
-  const hasStatus = STATUSES[status] ?? ((card) => !status || card.reason === status);
+  const hasStatus = statuses()[status] ?? ((card) => !status || card.reason === status);
   const unscored = (card) => card[score] === null;
   const chosen = cards.filter(
     (card) =>

@@ -1,5 +1,5 @@
 // A grid that holds only the rows in view, so its cost does not grow with the dataset.
-import { element } from "./common.js";
+import { element, mode } from "./common.js";
 
 const TILE_WIDTH = 136;
 const CAPTION = 36;
@@ -7,6 +7,10 @@ const CAPTION = 36;
 export const reasonName = (reason) => (reason === "reviewer" ? "by you" : reason.replaceAll("_", " ").replace(/clip c?/, (clip) => clip.toUpperCase()));
 
 export function badge(card) {
+  if (mode.found) {
+    const [tone, text] = { accept: ["bad", "✕ defective"], reject: ["good", "✓ good"] }[card.verdict] ?? ["", card.flagged ? "flagged" : "passed"];
+    return element("span", `badge ${tone}`, text);
+  }
   if (card.verdict === "reject") return element("span", "badge bad", "✕ rejected");
   if (card.reason) return element("span", "badge bad", `✕ ${reasonName(card.reason)}`);
   if (card.verdict) return element("span", "badge good", "✓ accepted");
@@ -76,8 +80,8 @@ export class Gallery {
       "div",
       card.reason ? "tile out" : "tile",
       Object.assign(new Image(), { alt: "", fetchPriority: "low", src }),
-      element("p", "", card.defect_type),
-      element("p", "quiet", card.category),
+      element("p", "", card.file ?? card.defect_type),
+      element("p", "quiet", mode.found ? `${card.score.toFixed(2)} ${card.defect_type}` : card.category),
       badge(card) ?? "",
     );
     Object.assign(tile, { role: "option", title: card.id, onclick: () => this.onPick(position) });

@@ -1,5 +1,5 @@
 // Brings the viewer, the counts and the buttons into line with the state of the page.
-import { $ } from "./common.js";
+import { $, mode } from "./common.js";
 import { cards, current, form, gallery, number, undoable, version, viewer, wanted } from "./samples.js";
 
 export function render() {
@@ -7,8 +7,8 @@ export function render() {
   const count = (test) => number(all.filter(test).length);
   $("counts").textContent = !version
     ? "The samples did not load. Reload the page."
-    : `${count((card) => !card.reason)} kept · ${count((card) => card.reason)} rejected · ` +
-      `${count((card) => card.verdict)} of ${number(all.length)} decided`;
+    : (mode.found ? `${count((card) => card.flagged)} flagged` : `${count((card) => !card.reason)} kept · ${count((card) => card.reason)} rejected`) +
+      ` · ${count((card) => card.verdict)} of ${number(all.length)} decided`;
   const listed = gallery.cards.length;
   $("position").textContent = listed ? `${number(gallery.index + 1)} of ${number(listed)}` : "";
   $("empty").hidden = listed > 0 || !version;
@@ -54,7 +54,7 @@ function renderViewer(brush, { source, image, edit, heatmap, mask }, fullFrame) 
   else viewer.frame();
 
   const { result } = viewer.layers;
-  const name = brush?.photo ? "Region" : !result ? "No usable edit" : whole ? "Whole edit" : "Result";
+  const name = mode.found ? "" : brush?.photo ? "Region" : !result ? "No usable edit" : whole ? "Whole edit" : "Result";
   $("left-label").textContent = viewer.split > 0 || !result ? "Source" : "";
   $("right-label").textContent = result && viewer.split === 1 ? "" : name;
   $("split").value = viewer.split;

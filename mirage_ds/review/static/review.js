@@ -34,11 +34,19 @@ const usable = (button) => !button.disabled && !button.closest("[hidden]");
 
 /** The first half of what may become a double click. By the second, another sample or button lies there. */
 let first = null;
+/** The sample that was in view when the pointer went down. */
+let pressed;
+document.onpointerdown = () => void (pressed = current?.card.id);
 async function click(event) {
   const button = event.currentTarget;
   if (event.detail && first && apart(event, first) < 30) return;
   if (event.detail && !button.closest("[data-repeats]")) first = event;
-  await run(() => usable(button) && actions[button.id]());
+  // Leaving a filter's box changes the list, and with it the sample, before the click arrives.
+  const meant = event.detail && button.closest("#verdicts") && button.id !== "undo" ? pressed : undefined;
+  await run(() => {
+    if (meant !== undefined && meant !== current?.card.id) return say("The list has changed. Look at this one first.");
+    return usable(button) && actions[button.id]();
+  });
   setTimeout(() => first === event && (first = null), DOUBLE_CLICK_MS);
 }
 

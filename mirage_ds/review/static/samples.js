@@ -1,5 +1,5 @@
 // The list and the sample in view, kept in step with the server. A decision never reorders the list.
-import { $, api, loadImage, say } from "./common.js";
+import { $, api, loadImage, mode, say } from "./common.js";
 import { describe } from "./facts.js";
 import { choices, choose, offer } from "./filters.js";
 import { Gallery } from "./gallery.js";
@@ -20,16 +20,24 @@ export let current = null;
 export const samplePath = (id) => `samples/${encodeURIComponent(id)}`;
 export const picture = (name, kind = "pictures") => name && loadImage(`/${kind}/${encodeURIComponent(name)}`);
 export const number = (value) => value.toLocaleString("en");
-export const counted = (count) => `${number(count)} sample${count === 1 ? "" : "s"}`;
+export const counted = (count) => `${number(count)} ${mode.found ? "photo" : "sample"}${count === 1 ? "" : "s"}`;
 
 export async function load() {
   const listing = await api("samples");
   cards = new Map(listing.cards.map((card) => [card.id, card]));
   version = listing.version;
+  if (listing.types) showFindings(listing.types);
   $("name").textContent = listing.name;
   document.title = `${listing.name} · review`;
   $("refresh").hidden = true;
   await list(JSON.parse(sessionStorage.getItem("place")) ?? {});
+}
+
+function showFindings(types) {
+  mode.found = true;
+  for (const node of document.querySelectorAll("[data-of]")) node.hidden = node.dataset.of !== "found";
+  for (const node of document.querySelectorAll("[data-found]")) node.textContent = node.dataset.found;
+  $("types").replaceChildren(...types.map((type) => new Option(type)));
 }
 
 export async function list({ filters, id } = {}) {
@@ -96,7 +104,10 @@ const summary = (done, { steps, refused }) =>
 /** One step, for any number of cards. Returns what to tell the user about it. */
 export async function decide(chosen, decision) {
   const samples = chosen.map(({ id, picture, mask }) => ({ id, picture, mask }));
-  const reply = await change("decisions", { samples, decision });
+  const typed = mode.found ? { defect_type: $("type").value } : {};
+  const reply = await change("decisions", { samples, decision: { ...decision, ...typed } });
+  const [type, known] = [reply.cards[0].defect_type, [...$("types").options].map(({ value }) => value)];
+  if (mode.found && type && !known.includes(type)) $("types").append(new Option(type));
   const { steps } = reply;
   undoable.push(async () => {
     const undone = await change("undo", { steps });
@@ -105,5 +116,5 @@ export async function decide(chosen, decision) {
     await (index < 0 ? open(id) : go(index));
     say(summary("Undid the last change to", undone));
   });
-  return summary({ accept: "Accepted", reject: "Rejected" }[decision.verdict] ?? "Cleared", reply);
+  return summary(!decision.verdict ? "Cleared" : mode.found ? "Saved" : { accept: "Accepted", reject: "Rejected" }[decision.verdict], reply);
 }

@@ -1,5 +1,5 @@
 // The actions that judge the sample in view, or the whole list.
-import { api, say } from "./common.js";
+import { api, mode, say } from "./common.js";
 import { distinct } from "./filters.js";
 import { cards, counted, current, decide, form, gallery, go, load, number, open, undoable } from "./samples.js";
 
@@ -11,7 +11,7 @@ async function judge(verdict) {
   const alike = (other) => other.category === card.category && other.defect_type === card.defect_type;
   // An undo can show a sample from outside the list.
   if (gallery.cards[gallery.index]?.id !== card.id) return open(gallery.cards[gallery.index]?.id);
-  const wasLast = ![...cards.values()].some((other) => alike(other) && !other.reason);
+  const wasLast = !mode.found && ![...cards.values()].some((other) => alike(other) && !other.reason);
   if (wasLast) say(`No ${card.defect_type} of ${card.category} is left. ${REPLACED}`);
   else if (gallery.index + 1 === gallery.cards.length) say("That was the last sample of this list.");
   await go(Math.min(gallery.index + 1, gallery.cards.length - 1));
@@ -19,7 +19,9 @@ async function judge(verdict) {
 
 async function judgeAll(verdict, question, effect) {
   const overruled = gallery.cards.filter((card) => card.verdict && card.verdict !== verdict).length;
-  const lines = [`${question} the ${counted(gallery.cards.length)} in this list?`, effect];
+  const listed = `the ${counted(gallery.cards.length)} in this list`;
+  const saving = verdict && mode.found && `Save ${listed} as ${verdict === "accept" ? "defective" : "good"}?`;
+  const lines = saving ? [saving] : [`${question} ${listed}?`, mode.found ? "Their copies leave the examples." : effect];
   if (overruled) lines.push(`That replaces your verdict on ${number(overruled)}.`);
   if (!confirm(lines.join("\n"))) return;
   say("Saving…");

@@ -1,0 +1,86 @@
+"""Outlining the defect on a photo that is known to have one, from good photos alone."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import product
+
+import cv2
+import numpy as np
+import torch
+from rich.progress import Progress
+
+from mirage_ds.detector.backbone import Backbone
+from mirage_ds.detector.checks.base import FOLDS, Lesson, Origin, Seen, View
+from mirage_ds.detector.checks.surface.bank import Bank
+from mirage_ds.detector.checks.surface.variation import Variation
+from mirage_ds.detector.framing import PATCH, PATCHES, Framing, choose_framing
+from mirage_ds.detector.network import look
+from mirage_ds.editors.product.pictures import filled, pieces, resize_mask
+from mirage_ds.masks.backbones.inference import streamlined
+from mirage_ds.runtime import one_thread_each
+from mirage_ds.types import Mask, Pixels
+
+FEWEST_PHOTOS = FOLDS
+_CLEAR = 0.9
+"""A region is clear if it is stranger than the strangest spot of this share of the good photos."""
+
+
+class Drafter:
+    """It runs on the CPU, so that a GPU changes no label."""
+
+    def __init__(self, good: Iterable[Pixels], shape: tuple[int, int]) -> None:
+        """`shape` is that of a typical photo."""
+        self._framing: Framing = choose_framing(shape, 5 * math.sqrt(math.prod(shape) / PATCH**2 / PATCHES))
+        self._backbone = streamlined(Backbone(self._framing.tile), "cpu")
+        views = one_thread_each(self._see, [self._framing.resized(photo) for photo in good])
+        seen = [Seen(view, Origin(number, number % FOLDS)) for number, view in enumerate(views)]
+        lesson = Lesson("", seen, [], [], [], np.random.default_rng(0), "cpu", Progress(disable=True))
+        self._bank = Bank.fit(seen, lesson.rng, "cpu")
+        self._variation = Variation.fit(self._bank, lesson)
+        self._peaks = one_thread_each(lambda it: float(self._surprise(it.view, it.origin).max()), seen)
+
+    def draft(self, photo: Pixels) -> Mask | None:
+        """None where nothing stands out more than it does on good parts."""
+        heat, peak = self.heat(photo)
+        if peak <= np.quantile(self._peaks, _CLEAR):
+            return None
+        return resize_mask(_hottest(heat, float(np.median(self._peaks))), photo.shape)
+
+    def heat(self, photo: Pixels) -> tuple[np.ndarray, float]:
+        """At the model's size, from four looks that are half a patch apart; and the highest of the first."""
+        pixels, shifts = self._framing.resized(photo), list(product((0, PATCH // 2), repeat=2))
+
+        def shifted(shift: tuple[int, int]) -> np.ndarray:
+            return self._surprise(self._see(_moved(pixels, shift)), None)
+
+        maps = one_thread_each(shifted, shifts)
+
+        def back() -> Iterator[np.ndarray]:
+            for (x, y), each in zip(shifts, maps, strict=True):
+                yield _moved(cv2.resize(each, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC), (-x, -y))
+
+        return np.mean(list(back()), axis=0), float(maps[0].max())
+
+    def _see(self, pixels: Pixels) -> View:
+        with torch.no_grad():
+            return look(torch.tensor(pixels).permute(2, 0, 1)[None], self._framing, self._backbone)
+
+    def _surprise(self, view: View, origin: Origin | None) -> np.ndarray:
+        found = self._bank(view.patches.flatten(0, 1), [origin.part] if origin else ())
+        return np.asarray(self._variation(*found, origin)[0].reshape(view.patches.shape[:2]).numpy())
+
+
+def _moved(picture: np.ndarray, shift: tuple[int, int]) -> np.ndarray:
+    motion = np.c_[np.eye(2), shift]
+    return np.asarray(cv2.warpAffine(picture, motion, picture.shape[1::-1], borderMode=cv2.BORDER_REFLECT))
+
+
+def _hottest(heat: np.ndarray, usual: float) -> Mask:
+    """The strongest region, and those nearly as strong. `usual` is the peak of a typical good photo."""
+    peak = float(heat.max())
+    level = min(usual + _RISE * (peak - usual), _TOP * peak)
+    labels, _ = pieces(heat > level)
+    return filled(np.isin(labels, labels[heat > (level + peak) / 2]))
+
+
+_RISE, _TOP = 0.4, 0.8
