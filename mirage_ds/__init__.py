@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from mirage_ds.errors import MirageError
 
 if TYPE_CHECKING:
+    from mirage_ds.actions.building import build
+    from mirage_ds.actions.train import train
     from mirage_ds.dataset.loading import load, split
     from mirage_ds.detector.detector import Detector
     from mirage_ds.evaluation.evaluating import evaluate
-    from mirage_ds.workflows.build import build
-    from mirage_ds.workflows.train import train
 
 # onnxruntime reports to Microsoft, with a lasting device id, unless it finds this when it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -25,11 +25,11 @@ __version__ = "0.3.0"
 __all__ = ["Detector", "MirageError", "build", "evaluate", "load", "split", "train"]
 
 _HOMES = {
-    "build": "workflows.build",
+    "build": "actions.building",
     "evaluate": "evaluation.evaluating",
-    "load": "workflows.load",
+    "load": "actions.load",
     "split": "dataset.loading",
-    "train": "workflows.train",
+    "train": "actions.train",
     "Detector": "detector.detector",
 }
 

@@ -35,8 +35,8 @@ def run(*arguments, cwd, path=()):
     return output, modules.split()
 
 
-def test_help_info_and_a_procedural_build_load_no_model_library(tmp_path):
-    build = ["build", save_photos(tmp_path / "cap"), "--out", "out", "--count", 2]
+def test_help_info_and_a_build_without_parts_load_no_model_library(tmp_path):
+    build = ["build", save_photos(tmp_path / "cap"), "--out", "out", "--count", 2, "--no-parts"]
     for arguments in (["--help"], ["bench", "--help"], build, ["info", "out"]):
         assert MODEL_LIBRARIES.isdisjoint(run(*arguments, cwd=tmp_path)[1]), arguments
 
@@ -50,7 +50,7 @@ def test_a_wheel_builds_a_dataset_outside_the_checkout(tmp_path):
     data = {file for file in (ROOT / "mirage_ds").rglob("*.*") if file.suffix not in (".py", ".pyc")}
     assert {file.relative_to(ROOT).as_posix() for file in data} <= names
     site, photos = [str(tmp_path / "site")], save_photos(tmp_path / "bottle")
-    output, modules = run("build", photos, "--count", 2, cwd=tmp_path, path=site)
+    output, modules = run("build", photos, "--count", 2, "--no-parts", cwd=tmp_path, path=site)
     assert "2 kept" in output and modules[-1].startswith(site[0])
     assert "10 defects" in run("build", photos, "--recipe", "mvtec", "--dry-run", cwd=tmp_path, path=site)[0]
 
@@ -69,3 +69,16 @@ def test_telemetry_is_off_before_onnxruntime_loads_unless_the_user_chose(code, c
     command = [sys.executable, "-c", code]
     result = subprocess.run(command, cwd=tmp_path, env=environment | chosen, capture_output=True, text=True)
     assert result.stderr.strip() == found
+
+
+def test_shipped_weights_say_how_they_were_made():
+    import onnx
+    from safetensors import safe_open
+
+    origins = [safe_open(file, "np").metadata() for file in ROOT.glob("mirage_ds/**/*.safetensors")]
+    for file in ROOT.glob("mirage_ds/**/*.onnx"):
+        origins.append({each.key: each.value for each in onnx.load(file).metadata_props})
+    assert len(origins) == 4 and all(origins), "run scripts/stamp_weights.py"
+    assert all(
+        len(each["commit"]) == 40 and (ROOT / each["command"].split()[1]).is_file() for each in origins
+    )

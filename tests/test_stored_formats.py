@@ -12,14 +12,14 @@ from support.services import serving
 
 import mirage_ds
 from mirage_ds.dataset.shards import identity
-from mirage_ds.editors.focus import window_focus
 from mirage_ds.editors.framing import plan_frame
+from mirage_ds.legacy.windows import window_focus
 from mirage_ds.pipeline.plan import seeded
 from mirage_ds.pipeline.tasks import MaskTask, ScoreTask
+from mirage_ds.processes.task import Model
+from mirage_ds.store.results import Edit
+from mirage_ds.store.workspace import Workspace
 from mirage_ds.types import Row, Sample
-from mirage_ds.work.results import Edit
-from mirage_ds.work.workspace import Workspace
-from mirage_ds.workers.task import Model
 
 ARCHIVES = sorted((Path(__file__).parent / "stored").glob("format-*.zip"))
 COUNTS = {"format-1": (6, 10, 1, 8, 2), "format-2": (26, 30, 2, 28, 4)}

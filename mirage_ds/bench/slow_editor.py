@@ -13,8 +13,8 @@ import numpy as np
 
 from mirage_ds.align.drift import simulate_editor
 from mirage_ds.sources.images import encode_png, read_image
-from mirage_ds.work.results import Result
-from mirage_ds.work.workspace import Workspace
+from mirage_ds.store.results import Result
+from mirage_ds.store.workspace import Workspace
 
 
 class SlowGemini(ThreadingHTTPServer):

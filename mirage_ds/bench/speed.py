@@ -20,8 +20,8 @@ from mirage_ds.defects.catalogue import Catalogue, write_catalogue
 from mirage_ds.errors import MirageError
 from mirage_ds.runtime import cores
 from mirage_ds.sources.images import encode_png, read_image
+from mirage_ds.store.workspace import Workspace
 from mirage_ds.types import Defect
-from mirage_ds.work.workspace import Workspace
 
 Figures = Iterator[tuple[str, float]]
 _MAIN = """

@@ -15,7 +15,7 @@ from mirage_ds.billing.reply_cache import Order, Replies
 from mirage_ds.console import console
 from mirage_ds.errors import MirageError
 from mirage_ds.providers.service import Fatal, Service, SpendLimited, Transient
-from mirage_ds.work.paths import work_of
+from mirage_ds.store.paths import work_of
 
 T = TypeVar("T")
 USUAL_CONCURRENCY = 4

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 
 from mirage_ds.errors import MirageError
+from mirage_ds.store.workspace import Outcome
 from mirage_ds.types import Reason
-from mirage_ds.work.workspace import Outcome
 
 FEWEST, EARLY = 10, 100
 _CLIP = "CLIP does not see the defect: try --clip-rule lenient or off, which reuses the replies."

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from mirage_ds.errors import MirageError
 from mirage_ds.files import remove, when_free, write_atomic
+from mirage_ds.store.paths import batches_folder
 from mirage_ds.types import Record
-from mirage_ds.work.paths import batches_folder
 
 # Anything else is litter, such as macOS's `._x.json` or the "x (1).json" of a synced folder.
 _FILE_NAME = re.compile(r"mirage-[0-9a-f]{32}\.json")

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mirage_ds.errors import MirageError
-from mirage_ds.work.paths import ledger_file
+from mirage_ds.store.paths import ledger_file
 
 
 class CapReached(MirageError):

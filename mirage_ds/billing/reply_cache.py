@@ -12,9 +12,9 @@ from filelock import FileLock
 from mirage_ds.errors import MirageError
 from mirage_ds.files import digest, when_free, write_atomic
 from mirage_ds.providers.service import Request, Service
+from mirage_ds.store.paths import replies_folder, reply_locks_folder
+from mirage_ds.store.workspace import picture_name
 from mirage_ds.text import some
-from mirage_ds.work.paths import replies_folder, reply_locks_folder
-from mirage_ds.work.workspace import picture_name
 
 
 @dataclass(frozen=True)

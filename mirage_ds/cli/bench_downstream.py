@@ -61,10 +61,10 @@ def command(
         for dataset in datasets:
             read_manifest(dataset)  # Only a folder has a card to write to: say so before training.
 
+    from mirage_ds.actions.benchmarks import record_benchmark
+    from mirage_ds.actions.reading import up_to_date
     from mirage_ds.bench.downstream import run_downstream
     from mirage_ds.bench.samples import labels
-    from mirage_ds.workflows.benchmarks import record_benchmark
-    from mirage_ds.workflows.reading import up_to_date
 
     for dataset in datasets:
         up_to_date(dataset)

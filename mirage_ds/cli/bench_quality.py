@@ -43,9 +43,9 @@ def command(
     if metric != "is" and real is None:
         raise click.UsageError("IC-LPIPS needs real defect photos. Give --real, or --metric is.")
     require("torchmetrics", "torch_fidelity")
+    from mirage_ds.actions.reading import up_to_date
     from mirage_ds.bench.quality import SIZE, run_quality
     from mirage_ds.bench.quality_networks import ALEXNET_URL, INCEPTION_URL, find_weights
-    from mirage_ds.workflows.reading import up_to_date
 
     inception = alexnet = None
     if metric != "ic-lpips":

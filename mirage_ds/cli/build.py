@@ -9,7 +9,7 @@ from mirage_ds.cli.options import given, settings_options
 from mirage_ds.settings import Settings
 
 if TYPE_CHECKING:
-    from mirage_ds.pipeline.build import Built
+    from mirage_ds.pipeline.running import Built
 
 _FIRST = ["out", "category"]
 
@@ -23,7 +23,7 @@ def command(source: str | None, recipe: str | None, **flags: Any) -> None:
 
     SOURCE is a folder of good photos, a folder of such folders, or MVTec AD or VisA.
     """
-    from mirage_ds.workflows.build import build
+    from mirage_ds.actions.building import build
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
@@ -45,7 +45,7 @@ def summarise(built: "Built") -> None:
     from rich.console import Console
 
     from mirage_ds.cli.info import show
-    from mirage_ds.work.paths import sheets_folder
+    from mirage_ds.store.paths import sheets_folder
 
     if built.manifest is None:
         return

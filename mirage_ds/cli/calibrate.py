@@ -29,8 +29,8 @@ def command(
 
     Each category of the dataset in DIR needs five. Masks corrected on the review page always count.
     """
+    from mirage_ds.actions.calibrate import calibrate
     from mirage_ds.settings import validate
-    from mirage_ds.workflows.calibrate import calibrate
 
     fits = calibrate(folder, validate(given(flags)), references=references, model=model, rule=rule)
     for name, fit in fits.items():

@@ -10,8 +10,8 @@ def command(folder: Path) -> None:
 
     They are those of earlier thresholds, maskers, seeds and photos. Replies and decisions stay.
     """
-    from mirage_ds.work.space import in_units
-    from mirage_ds.workflows.clean import clean
+    from mirage_ds.actions.clean import clean
+    from mirage_ds.store.space import in_units
 
     pictures, size = clean(folder)
     click.echo(f"Freed {pictures} pictures, {in_units(size)}.")

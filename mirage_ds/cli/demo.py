@@ -17,9 +17,9 @@ def command(out: Path) -> None:
     image model's replies are. The default masker has to find the defects again. Then a detector is trained
     on drawn washers, and inspects new ones that have kinds of defect it has not seen.
     """
+    from mirage_ds.actions.demo import run_demo
+    from mirage_ds.actions.demo_detector import run_inspection
     from mirage_ds.cli.build import summarise
-    from mirage_ds.workflows.demo import run_demo
-    from mirage_ds.workflows.demo_detector import run_inspection
 
     demo = run_demo(out)
     summarise(demo.built)

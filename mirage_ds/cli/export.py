@@ -50,8 +50,8 @@ def command(dataset: str, format_name: str, out: Path, **options: Any) -> None:
     from rich.console import Console
     from rich.progress import track
 
+    from mirage_ds.actions.reading import up_to_date
     from mirage_ds.dataset.exports.export import export
-    from mirage_ds.workflows.reading import up_to_date
 
     up_to_date(dataset)
     console = Console(stderr=True)

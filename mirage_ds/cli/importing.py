@@ -42,10 +42,10 @@ def command(
     """Make a dataset from another generator's output."""
     from rich.console import Console
 
+    from mirage_ds.actions.importing import import_folders, import_tracking
     from mirage_ds.cli.info import show
+    from mirage_ds.processes.launch import assist, join_launch
     from mirage_ds.settings import validate
-    from mirage_ds.workers.launch import assist, join_launch
-    from mirage_ds.workflows.importing import import_folders, import_tracking
 
     settings, launch = validate(given(flags)), join_launch()
     if launch and launch.rank:

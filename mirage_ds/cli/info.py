@@ -27,13 +27,13 @@ def command(dataset: str, as_json: bool) -> None:
 
     from mirage_ds.billing.ledger import ledger_of
     from mirage_ds.dataset.stored import open_dataset
-    from mirage_ds.work.paths import has_reviews
+    from mirage_ds.store.paths import has_reviews
 
     stored = open_dataset(dataset)
     manifest, waiting = stored.manifest, 0
     if has_reviews(Path(stored.place)):
-        from mirage_ds.work.workspace import Workspace
-        from mirage_ds.work.written import waiting_decisions
+        from mirage_ds.store.workspace import Workspace
+        from mirage_ds.store.written import waiting_decisions
 
         waiting = sum(waiting_decisions(Workspace(Path(stored.place)), manifest).values())
     # A run that was stopped has spent more than the dataset that it last wrote says.

@@ -36,7 +36,7 @@ def command(table: Path, out: Path, masker: str, threshold: float | None, num_pr
     A mask is 0/255, in the source's frame, and all zero when nothing changed. A pair that cannot be read or
     aligned gets no file and is listed. The exit status is 1 if no pair got a mask.
     """
-    from mirage_ds.workflows.mask_pairs import write_masks
+    from mirage_ds.actions.mask_pairs import write_masks
 
     changed = unchanged = failed = 0
     for outcome in write_masks(table, out, masker, threshold, num_processes):

@@ -15,7 +15,7 @@ from mirage_ds.cli.options import device_option, given, settings_options
 @device_option
 def command(source: Path, vlm: str, out: Path, **flags: Any) -> None:
     """Have a VLM write a defect catalogue that you can edit."""
+    from mirage_ds.actions.propose import write_proposals
     from mirage_ds.settings import validate
-    from mirage_ds.workflows.propose import write_proposals
 
     write_proposals(source, vlm, out, validate(given(flags)))

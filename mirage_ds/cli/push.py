@@ -10,9 +10,9 @@ from mirage_ds.cli.options import settings_options
 @settings_options(["repo", "public", "replace"])
 def command(folder: Path, repo: str | None, public: bool | None, replace: bool | None) -> None:
     """Publish a finished build, with its review decisions, or a trained model."""
+    from mirage_ds.actions.publish import publish
     from mirage_ds.detector.folder import is_model
     from mirage_ds.detector.hub import push
-    from mirage_ds.workflows.publish import publish
 
     send = push if is_model(folder) else publish
     click.echo(f"Published: {send(folder, repo, public=bool(public), replace=bool(replace))}")

@@ -7,15 +7,15 @@ import click
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--category", required=True, metavar="NAME")
 @click.option("--defect-type", metavar="NAME", help="Only this defect type of the category.")
-@click.option("--undo", is_flag=True, help="Let the next build make it again, from what is stored.")
+@click.option("--undo", is_flag=True, help="Bring it back, from what is stored.")
 def command(folder: Path, category: str, defect_type: str | None, undo: bool) -> None:
     """Take a category or a defect type out of a dataset, or a category out of a model.
 
     Later builds leave it out, at any count, and the next push deletes it from the Hub.
     """
+    from mirage_ds.actions.remove import remove
     from mirage_ds.detector.folder import PREVIOUS, is_model, retire, updating
     from mirage_ds.errors import MirageError
-    from mirage_ds.workflows.remove import remove
 
     if is_model(folder):
         if defect_type or undo:
@@ -26,5 +26,6 @@ def command(folder: Path, category: str, defect_type: str | None, undo: bool) ->
         return
     manifest = remove(folder, category, defect_type, undo=undo)
     what = f"{defect_type!r} of {category!r}" if defect_type else repr(category)
-    click.echo(f"The next build brings back {what}." if undo else f"Removed {what}.")
+    back = "Brought" if not defect_type and category in manifest.categories else "The next build brings"
+    click.echo(f"{back} back {what}." if undo else f"Removed {what}.")
     click.echo(f"{folder} has {manifest.samples} samples.")

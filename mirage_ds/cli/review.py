@@ -49,9 +49,9 @@ def command(folder: Path, into: Path | None, port: int) -> None:
         _serve(findings_app(findings, token), folder, port, token)
         click.echo(f"Verdicts are saved. For the next model, build with --examples {into}, and train.")
         return
+    from mirage_ds.actions.reading import up_to_date
     from mirage_ds.review.review_app import review_app
     from mirage_ds.review.reviews import Reviews
-    from mirage_ds.workflows.reading import up_to_date
 
     _serve(review_app(Reviews(folder), token), folder, port, token)
     try:
@@ -62,7 +62,7 @@ def command(folder: Path, into: Path | None, port: int) -> None:
 
 
 def _serve(app: "Flask", folder: Path, port: int, token: str) -> None:
-    from mirage_ds.review.server import LOOPBACK, serve
+    from mirage_ds.pages.server import LOOPBACK, serve
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     serve(

@@ -71,9 +71,9 @@ def command(
     }
     asked = {name: value for name, value in asked.items() if value is not None}
     if datasets and not (file.exists() or report or as_json):
+        from mirage_ds.actions.reading import up_to_date
         from mirage_ds.study.good_parts import with_good_parts
         from mirage_ds.study.methods import draw_pictures
-        from mirage_ds.workflows.reading import up_to_date
 
         design = StudyDesign.model_validate(asked)
         for place in design.datasets.values():
@@ -87,8 +87,8 @@ def command(
                 "Leave those out to use it as it is, or start another with --file."
             )
     if not (report or as_json):
-        from mirage_ds.review.server import serve
-        from mirage_ds.review.study_app import study_app
+        from mirage_ds.pages.server import serve
+        from mirage_ds.study.study_app import study_app
         from mirage_ds.study.voting import Voting
 
         voting = Voting(study, votes)

@@ -45,8 +45,8 @@ def command(dataset: str, out: Path, **options: Any) -> None:
     DATASET is a folder or a Hub id. Categories that DIR already holds are trained again only if their
     rows or the options have changed.
     """
+    from mirage_ds.actions.train import train
     from mirage_ds.detector.folder import sheet_of
-    from mirage_ds.workflows.train import train
 
     for name, report in train(dataset, out, **options).items():
         click.echo("\n".join([f"\n{name}: {out / report.file}", *_describe(report, sheet_of(out, report))]))

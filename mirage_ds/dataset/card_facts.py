@@ -35,10 +35,11 @@ def facts(manifest: Manifest) -> dict[str, Any]:
         "least_change": int(example.scores["change_score"].min * 100 - 1e-6) / 100 if example else 0,
         "defects": _defects(manifest),
         "used": {role: _used(manifest, role) for role in ("editor", "masker", "clip", "vlm")},
-        "filtered": any(
-            "clip" in each.making.models and each.making.settings.get("clip_rule") != "off"
+        "clip_filters": {
+            each.making.settings.get("clip_rule") != "off"
             for each in categories.values()
-        ),
+            if "clip" in each.making.models
+        },
         "methods": _alike(manifest, _method),
         "rejects": sum((Counter(category.making.rejects) for category in categories.values()), Counter()),
         "rights": _alike(manifest, lambda making: (making.licence, making.credit)),

@@ -12,6 +12,7 @@ from huggingface_hub.utils.sha import git_hash
 
 from mirage_ds.console import console
 from mirage_ds.dataset.card import render_card
+from mirage_ds.dataset.history import OURS, History
 from mirage_ds.dataset.manifest import CARD, MANIFEST, Manifest, is_ours, parse_manifest, read_manifest
 from mirage_ds.dataset.stored import Stored, download, hub_errors
 from mirage_ds.dataset.verify import damaged_files, sha256_of
@@ -86,11 +87,18 @@ def push(
                 or not (name in published.categories and published.categories[name].samples)
             }
             _check_kept(repo, published, lineages, removed)
-        if operations := _changes(manifest, files, remote):
-            _commit(api, remote, operations, f"Publish {manifest.samples} defect samples")
-        if public and remote.private:
-            api.update_repo_settings(repo, repo_type="dataset", private=False)
+        history, opening = History(api, repo, "dataset", remote.commit), public and remote.private
+        card = history.card_with_own_text(render_card(manifest, repo), replace=replace)
+        erase = opening and history.must_be_erased(files, _category_of, replace=replace)
+        if operations := _changes(manifest, card, files, remote):
+            _commit(api, remote, operations, f"{OURS}{manifest.samples} defect samples")
+        if opening:
+            history.make_public(erase=erase)
     return f"{api.endpoint}/datasets/{repo}"
+
+
+def _category_of(file: str) -> str:
+    return file.split("/")[1] if is_ours(file) and file.endswith(".parquet") else ""
 
 
 def writer_repo(api: HfApi, repo: str) -> str:
@@ -188,10 +196,10 @@ def _check_kept(
 
 
 def _changes(
-    manifest: Manifest, files: Mapping[str, Path], remote: _Remote
+    manifest: Manifest, card: str, files: Mapping[str, Path], remote: _Remote
 ) -> list[CommitOperationAdd | CommitOperationDelete]:
     """Shards and previews are named after their content, so one that is there, whole, needs no upload."""
-    texts = {MANIFEST: manifest.to_json().encode(), CARD: render_card(manifest, remote.repo).encode()}
+    texts = {MANIFEST: manifest.to_json().encode(), CARD: card.encode()}
     there = remote.files
     return [
         *(

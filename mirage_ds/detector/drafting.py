@@ -23,6 +23,8 @@ from mirage_ds.types import Mask, Pixels
 FEWEST_PHOTOS = FOLDS
 _CLEAR = 0.9
 """A region is clear if it is stranger than the strangest spot of this share of the good photos."""
+_EDGE = 0.85
+"""A region ends where the heat falls to this share of its peak."""
 
 
 class Drafter:
@@ -44,11 +46,11 @@ class Drafter:
         heat, peak = self.heat(photo)
         if peak <= np.quantile(self._peaks, _CLEAR):
             return None
-        return resize_mask(_hottest(heat, float(np.median(self._peaks))), photo.shape)
+        return resize_mask(_hottest(heat), photo.shape)
 
     def heat(self, photo: Pixels) -> tuple[np.ndarray, float]:
         """At the model's size, from four looks that are half a patch apart; and the highest of the first."""
-        pixels, shifts = self._framing.resized(photo), list(product((0, PATCH // 2), repeat=2))
+        pixels, shifts = self._framing.resized(photo), list(product((0, PATCH // 2), (0, PATCH // 2)))
 
         def shifted(shift: tuple[int, int]) -> np.ndarray:
             return self._surprise(self._see(_moved(pixels, shift)), None)
@@ -75,12 +77,8 @@ def _moved(picture: np.ndarray, shift: tuple[int, int]) -> np.ndarray:
     return np.asarray(cv2.warpAffine(picture, motion, picture.shape[1::-1], borderMode=cv2.BORDER_REFLECT))
 
 
-def _hottest(heat: np.ndarray, usual: float) -> Mask:
-    """The strongest region, and those nearly as strong. `usual` is the peak of a typical good photo."""
-    peak = float(heat.max())
-    level = min(usual + _RISE * (peak - usual), _TOP * peak)
-    labels, _ = pieces(heat > level)
-    return filled(np.isin(labels, labels[heat > (level + peak) / 2]))
-
-
-_RISE, _TOP = 0.4, 0.8
+def _hottest(heat: np.ndarray) -> Mask:
+    """The strongest region, and those nearly as strong."""
+    share = heat / heat.max()
+    labels, _ = pieces(share > _EDGE)
+    return filled(np.isin(labels, labels[share > (1 + _EDGE) / 2]))

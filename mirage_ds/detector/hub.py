@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, hf_hub_download
 
+from mirage_ds.dataset.history import OURS, History
 from mirage_ds.dataset.manifest import CARD
 from mirage_ds.dataset.push import check_may_write, create_repository, writer_repo
 from mirage_ds.dataset.stored import hub_errors
@@ -42,16 +43,23 @@ def push(folder: Path, repo: str | None, *, public: bool = False, replace: bool 
         if not replace:
             _check_kept(repo, published, index, listing.index.removed)
         stale = {file for report in published.values() for file in report.files if file in there} - set(files)
+        history, opening = History(api, repo, "model", commit), public and private
+        card = history.card_with_own_text(render_card(index, repo), replace=replace)
+        erase = opening and history.must_be_erased(files, _category_of, replace=replace)
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(file, folder / file) for file in files),
             CommitOperationAdd(INDEX, index.model_dump_json(indent=2).encode()),
-            CommitOperationAdd(CARD, render_card(index, repo).encode()),
+            CommitOperationAdd(CARD, card.encode()),
             *map(CommitOperationDelete, sorted(stale)),
         ]
-        api.create_commit(repo, operations, commit_message="Publish a defect detector", parent_commit=commit)
-        if public and private:
-            api.update_repo_settings(repo, private=False)
+        api.create_commit(repo, operations, commit_message=f"{OURS}a defect detector", parent_commit=commit)
+        if opening:
+            history.make_public(erase=erase)
     return f"{api.endpoint}/{repo}"
+
+
+def _category_of(file: str) -> str:
+    return file.removesuffix(".onnx") if file.endswith(".onnx") else ""
 
 
 def _verified(listing: Listing, category: str) -> Report:

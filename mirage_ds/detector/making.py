@@ -19,7 +19,7 @@ from mirage_ds.detector.session import in_parallel, versions
 from mirage_ds.detector.threshold import at_value
 from mirage_ds.files import digest, safe_name
 from mirage_ds.runtime import without_collecting
-from mirage_ds.work.sheets import Tile, tile
+from mirage_ds.store.sheets import Tile, tile
 
 if TYPE_CHECKING:
     from mirage_ds.detector.zone import Zone

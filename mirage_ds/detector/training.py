@@ -32,12 +32,12 @@ from mirage_ds.detector.threshold import FALSE_ALARMS, check_rate
 from mirage_ds.detector.zone import read_zone
 from mirage_ds.errors import MirageError
 from mirage_ds.files import remove
+from mirage_ds.processes.launch import join_launch
 from mirage_ds.runtime import using_device
+from mirage_ds.store.sheets import draw_sheet
+from mirage_ds.store.state import load_states
+from mirage_ds.store.workspace import picture_name
 from mirage_ds.text import some
-from mirage_ds.work.sheets import draw_sheet
-from mirage_ds.work.state import load_states
-from mirage_ds.work.workspace import picture_name
-from mirage_ds.workers.launch import join_launch
 
 _TRIED = 8
 """The photos that an earlier model judges, to tell whether they show its product."""

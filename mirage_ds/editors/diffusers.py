@@ -27,7 +27,7 @@ DEFAULT_MODEL = "black-forest-labs/FLUX.2-klein-4B"
 # A list, since image-to-image pipelines take the same arguments and follow no instruction.
 PIPELINES: dict[str, dict[str, object]] = {
     "Flux2KleinPipeline": {},
-    "FluxKontextPipeline": {},
+    "FluxKontextPipeline": {"guidance_scale": 2.5},
     # Qwen uses no guidance unless it has a negative prompt.
     "QwenImageEditPipeline": {"negative_prompt": " "},
     "QwenImageEditPlusPipeline": {"negative_prompt": " "},
@@ -82,14 +82,13 @@ class DiffusersEditor:
     def load(self, device: str) -> None:
         self.connect()
         import diffusers
-        import torch
 
         # Weights in safetensors and no code from the repository: a model is only data.
         safe = {"use_safetensors": True, "trust_remote_code": False}
         kind = getattr(diffusers, self._kind)
         with self._failing_to("load"):
             folder = self._folder or kind.download(self._model, **safe)
-            self._pipeline = kind.from_pretrained(folder, dtype=torch.bfloat16, **safe)
+            self._pipeline = kind.from_pretrained(folder, dtype=_precision(self._kind, device), **safe)
         self._pipeline.set_progress_bar_config(disable=True)
         # Kontext would warn at every edit that one of its two text encoders reads only 77 tokens.
         diffusers.logging.set_verbosity_error()
@@ -161,6 +160,15 @@ class DiffusersEditor:
                 f"--editor diffusers cannot {verb} {self._model}: {brief(str(error)).rstrip('.')}. "
                 "Check the name and the network. A gated model needs `hf auth login` and a licence."
             ) from None
+
+
+def _precision(kind: str, device: str) -> Any:
+    """Before compute capability 8, CUDA only emulates bfloat16, slowly. Qwen is not made for float16."""
+    import torch
+
+    if not device.startswith("cuda") or torch.cuda.get_device_capability(device)[0] >= 8:
+        return torch.bfloat16
+    return torch.float32 if kind.startswith("Qwen") else torch.float16
 
 
 def _best_fit(pipeline: Any, device: str) -> Fit:

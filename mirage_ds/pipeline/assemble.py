@@ -14,9 +14,9 @@ from mirage_ds.pipeline import progress
 from mirage_ds.pipeline.category import EXACT, CategoryBuild
 from mirage_ds.pipeline.editing import GRAFT, REAL
 from mirage_ds.pipeline.guard import check_rows
+from mirage_ds.store.state import CategoryState, load_seal, save_seal, save_state
+from mirage_ds.store.workspace import Outcome
 from mirage_ds.types import DRAFTED, Reason, Row, Sample
-from mirage_ds.work.state import CategoryState, load_seal, save_seal, save_state
-from mirage_ds.work.workspace import Outcome
 
 # The others can hold a path or an address, and the manifest is published.
 _PUBLIC_SETTINGS = {"count", "seed", "min_area", "max_area", "full_frame"}
@@ -64,7 +64,7 @@ def write(out: Path, categories: Sequence[CategoryBuild], spent: float) -> Manif
     for category in categories:
         category.workspace.save_outcomes(category.name, outcomes[category])
         save_state(out, "written", category.state)
-        finished = category.extends and not category.stalled
+        finished = category.orders.extends and not category.run.stalled
         save_seal(out, category.name, _seal(category, manifest.categories[category.name]) if finished else "")
     return manifest
 

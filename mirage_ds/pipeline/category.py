@@ -1,8 +1,8 @@
 """One category while it is being built: its stored state, its editor, and what its options come to."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,14 +19,14 @@ from mirage_ds.filters.registry import FILTERS
 from mirage_ds.masks.registry import default_threshold
 from mirage_ds.pipeline.deriving import Past
 from mirage_ds.pipeline.plan import Plan, number_in
+from mirage_ds.processes.task import Model, Task
 from mirage_ds.providers.service import Editor
+from mirage_ds.store.results import load_result
+from mirage_ds.store.sites import Site
+from mirage_ds.store.state import Attempt, CategoryState, Example, Photo
+from mirage_ds.store.workspace import Decision, Workspace
+from mirage_ds.store.written import Written, own_decisions
 from mirage_ds.types import Defect, Place
-from mirage_ds.work.results import load_result
-from mirage_ds.work.sites import Site
-from mirage_ds.work.state import Attempt, CategoryState, Example, Photo
-from mirage_ds.work.workspace import Decision, Workspace
-from mirage_ds.work.written import Written, own_decisions
-from mirage_ds.workers.task import Model, Task
 
 EXACT = "exact"
 _UNDECIDED = Decision()
@@ -50,6 +50,39 @@ class Stalled(Exception):
     """Raised by a step that this run cannot finish."""
 
 
+@dataclass(frozen=True)
+class Orders:
+    """What one run is asked to do with a category, beyond the options that it remembers."""
+
+    extends: bool = True
+    """Whether it may make attempts that the dataset has not had yet."""
+    discard: bool = False
+    in_passing: Collection[str] = ()
+    """The options that it resets although the user named no new value."""
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """The photos' files in the source, by id. Empty where it was given no source."""
+    edited: Mapping[str, Path] = field(default_factory=dict)
+    """By attempt: the files of the edits that it imports, which are yet to be aligned."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What one run has found out so far, by attempt. None of it is stored."""
+
+    beyond_repair: set[str] = field(default_factory=set)
+    """Those that were reviewed, and whose pictures are lost."""
+    requests: dict[str, tuple[str, Frame]] = field(default_factory=dict)
+    """The key of its request, and the part of the photo that it shows."""
+    unanswered: set[str] = field(default_factory=set)
+    """Those that this round asks the editor for."""
+    stalled: set[str] = field(default_factory=set)
+    """Those that this run cannot finish. They hold their place, so that nothing replaces them."""
+    verdicts: dict[str, bool] = field(default_factory=dict)
+    """Whether a finished one counts towards --count."""
+    labels: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The image and the mask of a finished one that has them."""
+
+
 class CategoryBuild:
     """Without an `editor`, it only derives from the edits that are already there."""
 
@@ -60,7 +93,8 @@ class CategoryBuild:
         manifest: Manifest,
         decisions: Mapping[str, Decision],
         client: Client,
-        editor: Editor | Painter | None = None,
+        editor: Editor | Painter | None,
+        orders: Orders,
     ) -> None:
         self.state, self.workspace, self.client, self.editor = state, workspace, client, editor
         self.place = place_of(editor) if editor else None
@@ -75,33 +109,12 @@ class CategoryBuild:
         ]
         fits = state.calibration and state.calibration.masker == self.masker and not self.design.threshold
         self.calibration = state.calibration if fits else None
-        self.extends = True
-        """Whether it may make attempts that the dataset has not had yet."""
-        self.discard = False
-        self.in_passing: set[str] = set()
-        """The options that this run resets although the user named no new value."""
-        self.files: dict[str, Path] = {}
-        """The photos' files in the source, by id. Empty where the run was given no source."""
-        self.edited: dict[str, Path] = {}
-        """By attempt: the files of the edits that this run imports, which are yet to be aligned."""
-        self.beyond_repair: set[str] = set()
-        """Reviewed attempts whose pictures are lost."""
-        self.requests: dict[str, tuple[str, Frame]] = {}
-        """By attempt: the key of its request and the part of the photo that it shows, once known."""
-        self.unanswered: set[str] = set()
-        """The attempts that this round asks the editor for."""
-        self.stalled: set[str] = set()
-        """Attempts that this run cannot finish. They hold their place, so that nothing replaces them."""
-        self.verdicts: dict[str, bool] = {}
-        """Whether each finished attempt counts towards --count."""
-        self.labels: dict[str, tuple[str, str]] = {}
-        """The image and the mask of each finished attempt that has them."""
+        self.orders, self.run = orders, Progress()
 
     @cached_property
     def studied(self) -> tuple[str, ...]:
         """The pictures of the photos that the product is learned from."""
-        pictures = {photo.id: photo.picture for photo in self.state.photos}
-        return tuple(pictures[name] for name in self.state.studied)
+        return self.state.studied_pictures
 
     @property
     def own_code(self) -> bool:
@@ -165,7 +178,7 @@ class CategoryBuild:
             members={*written.members, *written.waiting(self.decisions), *returning},
             tried=sure | {name for name in others if load_result(self.workspace, name)},
             decisions=self.decisions,
-            remixed=bool(self.extends and last and _mix(last) != _mix(self.state)),
+            remixed=bool(self.orders.extends and last and _mix(last) != _mix(self.state)),
             lowered=written.count is not None and self.design.count < written.count,
         )
 
@@ -215,7 +228,7 @@ class CategoryBuild:
     def gift(self, donor: str, defect: str) -> tuple[str, str] | None:
         """The pictures of a donor's image and of this defect's mask on it, as the reviewer has left that."""
         if not is_example(donor):
-            return self.labels.get(donor)
+            return self.run.labels.get(donor)
         example, corrected = self.example(donor), self.decision(donor).mask
         return example.image, corrected if corrected and len(example.marks) == 1 else example.marks[defect]
 

@@ -7,8 +7,8 @@ from mirage_ds.align.drift import simulate_editor
 from mirage_ds.editors.painter import Limits, Painting
 from mirage_ds.editors.procedural import Procedural
 from mirage_ds.pipeline.plan import seeded
+from mirage_ds.store.workspace import picture_name
 from mirage_ds.types import Pixels, Rejected
-from mirage_ds.work.workspace import picture_name
 
 
 def paint(source: Pixels, kind: str) -> Painting:

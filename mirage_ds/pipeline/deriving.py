@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from mirage_ds.pipeline.dealing import ATTEMPTS_PER_SAMPLE, Slot, deal, in_dealt_order
 from mirage_ds.pipeline.plan import Plan, Series
 from mirage_ds.settings import Design
-from mirage_ds.work.state import Attempt
-from mirage_ds.work.workspace import Decision
+from mirage_ds.store.state import Attempt
+from mirage_ds.store.workspace import Decision
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,19 @@ from typing import Any
 
 from mirage_ds.arrays import paste
 from mirage_ds.billing.reply_cache import Order
-from mirage_ds.editors.focus import window_focus
 from mirage_ds.editors.framing import Frame, frame_of, needs_window, plan_frame, to_editor
 from mirage_ds.errors import MirageError
+from mirage_ds.legacy.windows import window_focus
 from mirage_ds.pipeline.category import EXACT, CategoryBuild, Stalled, Step
 from mirage_ds.pipeline.labelling import label_key, measure
 from mirage_ds.pipeline.placing import brush_of, grafter_of, limits_of, product_of
 from mirage_ds.pipeline.plan import seeded
 from mirage_ds.pipeline.tasks import AlignTask, EditTask, aligned
 from mirage_ds.providers.service import Request
+from mirage_ds.store.results import Edit, Result, save_result
+from mirage_ds.store.sites import allowed, photo_of
+from mirage_ds.store.state import Attempt
 from mirage_ds.types import Mask, Place, Rejected
-from mirage_ds.work.results import Edit, Result, save_result
-from mirage_ds.work.sites import allowed, photo_of
-from mirage_ds.work.state import Attempt
 
 REAL, GRAFT = "real", "graft"
 """The `editor` of an example, and of a graft."""
@@ -27,11 +27,11 @@ REAL, GRAFT = "real", "graft"
 def edit_step(category: CategoryBuild, attempt: Attempt) -> Step:
     if category.place_of(attempt) is Place.CPU:
         return Step(Place.CPU, partial(_bring if attempt.real else _paint, category, attempt))
-    if attempt.id not in category.unanswered:
+    if attempt.id not in category.run.unanswered:
         return _receiving(category, attempt)
 
     def answered(_: object) -> None:
-        category.unanswered.discard(attempt.id)
+        category.run.unanswered.discard(attempt.id)
 
     if model := category.editor_model:
         key, frame = request_of(category, attempt)
@@ -86,9 +86,9 @@ def _paint(category: CategoryBuild, attempt: Attempt) -> None:
 
 def order(category: CategoryBuild, attempt: Attempt) -> Order:
     """The attempt's request. Its key and frame are remembered, since only sending it needs its pixels."""
-    key, frame = category.requests.get(attempt.id) or (None, _frame(category, attempt))
+    key, frame = category.run.requests.get(attempt.id) or (None, _frame(category, attempt))
     made = _order(category, attempt, frame, key)
-    category.requests[attempt.id] = made.key, frame
+    category.run.requests[attempt.id] = made.key, frame
     return made
 
 
@@ -129,9 +129,9 @@ def _frame(category: CategoryBuild, attempt: Attempt) -> Frame:
 
 
 def request_of(category: CategoryBuild, attempt: Attempt) -> tuple[str, Frame]:
-    if attempt.id not in category.requests:
+    if attempt.id not in category.run.requests:
         order(category, attempt)
-    return category.requests[attempt.id]
+    return category.run.requests[attempt.id]
 
 
 def _buy(category: CategoryBuild, attempt: Attempt) -> None:
@@ -161,11 +161,11 @@ def _receiving(category: CategoryBuild, attempt: Attempt) -> Step:
             raise Stalled
         return aligned(workspace, category.service.read(raw), source, frame)
 
-    if attempt.id in category.edited:
-        return task(category.edited[attempt.id], None, frame_of(attempt.photo.whole, ()))
+    if attempt.id in category.orders.edited:
+        return task(category.orders.edited[attempt.id], None, frame_of(attempt.photo.whole, ()))
     # A user's own code is not imported into every worker only to read a reply.
-    if attempt.id in category.requests and not category.own_code:
-        key, frame = category.requests[attempt.id]
+    if attempt.id in category.run.requests and not category.own_code:
+        key, frame = category.run.requests[attempt.id]
         if file := category.client.replies.find(key):
             return task(file, category.design.editor, frame)
     return Step(Place.CPU, here, keep)

@@ -15,10 +15,10 @@ from mirage_ds.files import digest, id_prefix
 from mirage_ds.pipeline.photos import as_photo
 from mirage_ds.sources.examples import Example as ExampleFile
 from mirage_ds.sources.images import read_image, shared_depth
+from mirage_ds.store.state import CategoryState, Example, Photo
+from mirage_ds.store.workspace import Workspace, picture_name
 from mirage_ds.text import some
 from mirage_ds.types import GOOD, Mask, Pixels
-from mirage_ds.work.state import CategoryState, Example, Photo
-from mirage_ds.work.workspace import Workspace, picture_name
 
 if TYPE_CHECKING:
     from mirage_ds.detector.drafting import Drafter

@@ -12,13 +12,13 @@ from mirage_ds.files import is_example
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.pipeline.editing import edit_step, request_of
 from mirage_ds.pipeline.progress import derived
+from mirage_ds.store.repair import repair
+from mirage_ds.store.results import delete_result, load_result
+from mirage_ds.store.state import Attempt, CategoryState
+from mirage_ds.store.workspace import Decision, Outcome
+from mirage_ds.store.written import Member
 from mirage_ds.text import some
 from mirage_ds.types import CORRECTED, Place, Reason
-from mirage_ds.work.repair import repair
-from mirage_ds.work.results import delete_result, load_result
-from mirage_ds.work.state import CategoryState
-from mirage_ds.work.workspace import Decision, Outcome
-from mirage_ds.work.written import Member
 
 _NO_RECORD = "work/ no longer has the record of how they were made: restore it, or build into another --out"
 _DAMAGED = "their files in work/ are damaged or gone, and cannot be made again: restore work/ from a backup"
@@ -34,14 +34,16 @@ def mend(category: CategoryBuild) -> None:
     """Restore lost decisions, pictures and results, and note the decisions that are beyond repair."""
     workspace, written = category.workspace, category.written
     lost = (
-        {} if category.discard else {n: d for n, d in written.applied.items() if n not in category.decisions}
+        {}
+        if category.orders.discard
+        else {n: d for n, d in written.applied.items() if n not in category.decisions}
     )
     for name, decision in (lost | category.decisions).items():
         if name in written.outcomes and not decision.seen:
             decision = decision.pinned(written.outcomes[name])
         if decision != category.decisions.get(name):
             category.decide(name, decision)
-    missing = repair(workspace, category.state, written, category.decisions, category.files)
+    missing = repair(workspace, category.state, written, category.decisions, category.orders.files)
     reviewed = {
         name: each for name, each in category.decisions.items() if each.keeps and name in category.known
     }
@@ -50,8 +52,8 @@ def mend(category: CategoryBuild) -> None:
             _paint_again(category, name)
     for name, decision in reviewed.items():
         if any(not workspace.has(picture) for picture in decision.pictures & missing):
-            category.beyond_repair.add(name)
-    for name in category.beyond_repair if category.discard else ():
+            category.run.beyond_repair.add(name)
+    for name in category.run.beyond_repair if category.orders.discard else ():
         category.decide(name, Decision())
 
 
@@ -63,13 +65,13 @@ def _paint_again(category: CategoryBuild, name: str) -> None:
     result, seen = load_result(category.workspace, name), category.written.outcomes.get(name)
     if not (result and result.edit and seen and result.edit.picture == seen.edit):
         delete_result(category.workspace, name)
-        category.beyond_repair.add(name)
+        category.run.beyond_repair.add(name)
 
 
 def check_plan(categories: Sequence[CategoryBuild]) -> None:
     """Refuse what is already known to lose samples, or to buy one of them again."""
     problems = []
-    for category in (each for each in categories if not each.discard):
+    for category in (each for each in categories if not each.orders.discard):
         written, stored = category.written, category.written.category
         if stored and not written.shards_intact and not written.outcomes and _cost_something(category):
             problems.append(f"{category.name}: a shard is damaged, and {_NO_RECORD}.")
@@ -84,12 +86,12 @@ def check_plan(categories: Sequence[CategoryBuild]) -> None:
 
 def check_rows(category: CategoryBuild, outcomes: Sequence[Outcome], kept: Collection[str]) -> None:
     """Refuse to replace the shards by `kept` where that would lose a sample."""
-    if category.discard:
+    if category.orders.discard:
         return
     by_id, causes = {outcome.sample.id: outcome for outcome in outcomes}, {}
     trimmed = derived(category).trimmed
     for name, member in _protected(category).items():
-        if name in kept or (name in trimmed and "count" not in category.in_passing):
+        if name in kept or (name in trimmed and "count" not in category.orders.in_passing):
             continue
         if name in trimmed:
             causes[name] = "--count would go back to a lower value: name the count that you want"
@@ -127,7 +129,7 @@ def _rejects_lost(category: CategoryBuild) -> int:
 def _protected(category: CategoryBuild) -> dict[str, Member]:
     """The members that are worth keeping, less those that the user has given up."""
     last, state = category.written.state, category.state
-    other_editor = last and last.editor != state.editor and "editor" not in category.in_passing
+    other_editor = last and last.editor != state.editor and "editor" not in category.orders.in_passing
     # A provider's default model may change with an upgrade, which is no choice of the user's.
     chosen = last and (last.design.editor != state.design.editor or category.own_code)
     return {
@@ -142,40 +144,48 @@ def _protected(category: CategoryBuild) -> dict[str, Member]:
 
 def _obstacle(category: CategoryBuild, member: Member) -> str | None:
     """Why the member cannot be derived from the present inputs without buying it again, if it cannot."""
-    attempt, last, state = category.known.get(member.id), category.written.state, category.state
-    if attempt and member.id not in category.beyond_repair:
-        if (member.reviewed or member.masker == CORRECTED) and member.id not in category.decisions:
-            return _DAMAGED if last else _NO_RECORD
-        if (
-            category.place_of(attempt) is Place.CPU
-            or member.id in category.edited
-            or load_result(category.workspace, member.id)
-        ):
-            return None
-        if category.editor and category.client.replies.find(request_of(category, attempt)[0]):
-            return None
-        if category.own_code and not category.editor:
-            return (
-                f"their results are damaged: build with --editor {state.design.editor} to derive them again"
-            )
+    attempt, last = category.known.get(member.id), category.written.state
+    if attempt and _is_at_hand(category, attempt, member):
+        return None
     if not last:
         return _NO_RECORD
-    if attempt:
-        return _DAMAGED if state.imported is None else "their files in work/ are damaged: import them again"
-    if state.imported is not None:
-        return "they are not among the files of this import"
-    if member.real or is_example(member.donor_id):
-        return "the --examples have changed: put them back"
-    if member.source_id not in {photo.id for photo in state.photos}:
-        return f"SOURCE no longer gives the photos {some(category.lost_photos, 10)}: put them back"
-    if changed := [
-        name for name in _PICTURE_OPTIONS if getattr(last.design, name) != getattr(state.design, name)
-    ]:
-        flags = " and ".join(f"--{name.replace('_', '-')}" for name in changed)
-        return f"another {flags} makes other pictures: change it back, or build into another --out"
-    if last.editor != state.editor:
-        return f"they were made by {last.editor}: name it with --editor"
-    return "their defects or regions have changed or left the catalogue: change them back"
+    causes = _damage(category) if attempt else _changes(category, member, last)
+    return next(cause for applies, cause in causes if applies)
+
+
+def _is_at_hand(category: CategoryBuild, attempt: Attempt, member: Member) -> bool:
+    undecided = (member.reviewed or member.masker == CORRECTED) and member.id not in category.decisions
+    return not (undecided or member.id in category.run.beyond_repair) and bool(
+        category.place_of(attempt) is Place.CPU
+        or member.id in category.orders.edited
+        or load_result(category.workspace, member.id)
+        or (category.editor and category.client.replies.find(request_of(category, attempt)[0]))
+    )
+
+
+def _damage(category: CategoryBuild) -> list[tuple[bool, str]]:
+    again = f"their results are damaged: build with --editor {category.design.editor} to derive them again"
+    return [
+        (category.state.imported is not None, "their files in work/ are damaged: import them again"),
+        (category.own_code and not category.editor, again),
+        (True, _DAMAGED),
+    ]
+
+
+def _changes(category: CategoryBuild, member: Member, last: CategoryState) -> list[tuple[bool, str]]:
+    """What may have taken its attempt out of the plan, the likeliest first."""
+    state, photos = category.state, some(category.lost_photos, 10)
+    changed = [name for name in _PICTURE_OPTIONS if getattr(last.design, name) != getattr(state.design, name)]
+    flags = " and ".join(f"--{name.replace('_', '-')}" for name in changed)
+    lost = member.source_id not in {photo.id for photo in state.photos}
+    return [
+        (state.imported is not None, "they are not among the files of this import"),
+        (member.real or is_example(member.donor_id), "the --examples have changed: put them back"),
+        (lost, f"SOURCE no longer gives the photos {photos}: put them back"),
+        (bool(changed), f"another {flags} makes other pictures: change it back, or build into another --out"),
+        (last.editor != state.editor, f"they were made by {last.editor}: name it with --editor"),
+        (True, "their defects or regions have changed or left the catalogue: change them back"),
+    ]
 
 
 def _rejudged(category: CategoryBuild) -> bool:

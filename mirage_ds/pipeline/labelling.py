@@ -15,12 +15,12 @@ from mirage_ds.masks.compose import bounding_box, change_score, compose
 from mirage_ds.masks.threshold import to_mask
 from mirage_ds.pipeline.category import EXACT, CategoryBuild
 from mirage_ds.pipeline.plan import seeded
+from mirage_ds.processes.task import CpuTask
+from mirage_ds.store.results import Edit, Heat, Label, Parts, Result, Score
+from mirage_ds.store.sites import Site, allowed, photo_of, product_in
+from mirage_ds.store.state import Attempt
+from mirage_ds.store.workspace import Outcome, Workspace
 from mirage_ds.types import DRAFTED, Mask, Pixels, Reason, Sample
-from mirage_ds.work.results import Edit, Heat, Label, Parts, Result, Score
-from mirage_ds.work.sites import Site, allowed, photo_of, product_in
-from mirage_ds.work.state import Attempt
-from mirage_ds.work.workspace import Outcome, Workspace
-from mirage_ds.workers.task import CpuTask
 
 
 def label_key(category: CategoryBuild, attempt: Attempt, mask: str | None, heat: Heat | None) -> str:

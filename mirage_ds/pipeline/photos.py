@@ -18,11 +18,11 @@ from mirage_ds.runtime import threads_for
 from mirage_ds.sources.decode import opened
 from mirage_ds.sources.discover import PhotoFile, Source
 from mirage_ds.sources.images import bit_depth, read_image, read_mask, shared_depth
+from mirage_ds.store.sheets import Tile, draw_sheet, spread, tile
+from mirage_ds.store.state import CategoryState, Photo
+from mirage_ds.store.workspace import DryWorkspace, Region, Workspace, picture_name
 from mirage_ds.text import printable, some
 from mirage_ds.types import Mask, Pixels
-from mirage_ds.work.sheets import Tile, draw_sheet, spread, tile
-from mirage_ds.work.state import CategoryState, Photo
-from mirage_ds.work.workspace import DryWorkspace, Region, Workspace, picture_name
 
 STUDIED = 32
 SHOWN = 300

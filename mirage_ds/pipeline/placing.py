@@ -11,10 +11,10 @@ from mirage_ds.editors.painter import Brush, Limits, Painter
 from mirage_ds.errors import MirageError
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.runtime import shared, threads_for
+from mirage_ds.store.sheets import Tile, draw_sheet, spread, tile
+from mirage_ds.store.sites import Album, allowed, has_room, is_beside, photo_of, product_in
+from mirage_ds.store.state import Attempt, Photo
 from mirage_ds.types import Defect, Mask, Reason, Rejected
-from mirage_ds.work.sheets import Tile, draw_sheet, spread, tile
-from mirage_ds.work.sites import Album, allowed, has_room, photo_of, product_in
-from mirage_ds.work.state import Attempt, Photo
 
 SHOWN = 12
 GUIDING_EXAMPLES = 8
@@ -80,8 +80,7 @@ def limits_of(category: CategoryBuild, attempt: Attempt) -> Limits:
 
 def check_region(category: CategoryBuild, drawn: Mask, photo: Photo, origin: str) -> None:
     """A region beside the product was drawn on another photo than the one that we took it for."""
-    product = product_of(category, photo.picture)
-    if np.count_nonzero(drawn & product) < 0.1 * min(np.count_nonzero(drawn), np.count_nonzero(product)):
+    if is_beside(drawn, product_of(category, photo.picture)):
         raise MirageError(
             f"The region {origin} lies beside the product in {photo.file}. Name the photo that it was drawn "
             'on, as roi_photo = "NAME" in the catalogue.'
@@ -107,7 +106,8 @@ def show_product(category: CategoryBuild) -> None:
 
 def show_parts(category: CategoryBuild) -> None:
     """Leave a picture of the parts, if the painter has had to learn them, and has found some."""
-    parts = getattr(brush_of(category), "parts", None) if category.state.paints else None
+    painted = category.state.paints and category.run.verdicts.keys() - category.written.outcomes.keys()
+    parts = getattr(brush_of(category), "parts", None) if painted else None
     if parts and (found := parts()):
         tiles = [tile(photo, f"{len(each)} parts", 256, None, each) for photo, each in found]
         draw_sheet(category.workspace.sheet(category.name, "parts"), f"{category.name}: its parts", tiles)

@@ -8,8 +8,8 @@ import numpy as np
 
 from mirage_ds.editors.prompts import DEFAULT_PROMPT, render_prompt
 from mirage_ds.files import digest, id_prefix
+from mirage_ds.store.state import Attempt, CategoryState, Photo
 from mirage_ds.types import Defect
-from mirage_ds.work.state import Attempt, CategoryState, Photo
 
 _FAMILIES = 10
 """A bought defect is grafted only within its photo's family, so that a split has groups to choose from."""

@@ -20,15 +20,15 @@ from mirage_ds.pipeline.category import CategoryBuild, Item, largest_photo
 from mirage_ds.pipeline.editing import request_of
 from mirage_ds.pipeline.prepare import options_of
 from mirage_ds.pipeline.progress import derived
+from mirage_ds.processes.pool import WorkerPool
+from mirage_ds.processes.task import LoadTask, Model
 from mirage_ds.providers.service import Batching, Proposer
 from mirage_ds.runtime import threads_for
 from mirage_ds.settings import Settings
+from mirage_ds.store.paths import replies_folder
+from mirage_ds.store.results import load_result
+from mirage_ds.store.space import ANNOUNCED_FROM, REPLY_BYTES, check_writable, in_units
 from mirage_ds.types import Place
-from mirage_ds.work.paths import replies_folder
-from mirage_ds.work.results import load_result
-from mirage_ds.work.space import ANNOUNCED_FROM, REPLY_BYTES, check_writable, in_units
-from mirage_ds.workers.pool import WorkerPool
-from mirage_ds.workers.task import LoadTask, Model
 
 
 def without_reply(items: Iterable[Item], client: Client) -> list[Item]:
@@ -78,7 +78,7 @@ class Preflight:
         remote = {
             each.service.name: each.service
             for each in categories
-            if each.place is Place.REMOTE and each.extends
+            if each.place is Place.REMOTE and each.orders.extends
         }
         client.suit(remote.values())
         self.batching = [cast(BatchService, each) for each in remote.values() if isinstance(each, Batching)]

@@ -1,9 +1,10 @@
 """From settings and a source folder to the categories that a build works on, refusing what it can."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from mirage_ds.billing.client import Client
 from mirage_ds.console import console, progress_bars
@@ -15,7 +16,7 @@ from mirage_ds.editors.prompts import check_template
 from mirage_ds.editors.registry import DEMO_EDITOR, load_editor, loads_code, place_of
 from mirage_ds.errors import MirageError, unknown
 from mirage_ds.masks.registry import check_masker
-from mirage_ds.pipeline.category import EXACT, CategoryBuild
+from mirage_ds.pipeline.category import EXACT, CategoryBuild, Orders
 from mirage_ds.pipeline.examples import deal_photos, take_examples
 from mirage_ds.pipeline.photos import former_name, refuse_doubted, select, take_in, take_regions, take_roi
 from mirage_ds.pipeline.placing import brush_of, without_parts
@@ -24,12 +25,12 @@ from mirage_ds.providers.service import Batching, Editor
 from mirage_ds.settings import Design, Settings
 from mirage_ds.sources.discover import PhotoFile, Source
 from mirage_ds.sources.examples import find_examples
+from mirage_ds.store.options import as_flag, changed_in_passing, design_of, resolve
+from mirage_ds.store.plans import adopt_plan
+from mirage_ds.store.state import CategoryState, Memory, Setup, load_states
+from mirage_ds.store.workspace import DryWorkspace, Workspace
 from mirage_ds.text import some
 from mirage_ds.types import Place
-from mirage_ds.work.options import as_flag, changed_in_passing, design_of, inherited, swap_shelf
-from mirage_ds.work.plans import adopt_plan
-from mirage_ds.work.state import CategoryState, Memory, load_states
-from mirage_ds.work.workspace import DryWorkspace, Workspace
 
 T = TypeVar("T")
 
@@ -115,9 +116,9 @@ class Preparation:
     ) -> CategoryBuild:
         """Read the photos in, unless they show another product than the category of that name did."""
         name, earlier = category.name, {photo.id for photo in category.state.photos}
-        category.files = read(category.state)
+        files = read(category.state)
         earlier = set(category.written.photos) or (earlier if category.state.plan else set())
-        if earlier and earlier.isdisjoint(category.files):
+        if earlier and earlier.isdisjoint(files):
             if not self._settings.discard:
                 raise MirageError(
                     f"{self._workspace.dataset} has a category {name!r} that was built from other photos: "
@@ -127,7 +128,8 @@ class Preparation:
             self._states.pop(name, None)
             self._memory = Memory(work=self._memory.work)
             category = self._category(name, source)
-            category.files = read(category.state)
+            files = read(category.state)
+        category.orders = replace(category.orders, files=files)
         if name not in self._states and not category.state.paints:
             adopt_plan([self._client.replies.work, self._workspace.root], category.state)
         return category
@@ -156,49 +158,46 @@ class Preparation:
             state.design = design_of(state.design.model_dump() | settings.given_design())
             editor = None
         else:
-            editor = self._configure(state, state if name in self._states else self._memory)
+            editor = self._configure(state, (state if name in self._states else self._memory).setups)
             self._choose_defects(state, editor)
+        orders = Orders(discard=settings.discard, in_passing=changed_in_passing(settings, self._flags, state))
         category = CategoryBuild(
-            state, self._workspace, self._manifest, self._decisions, self._client, editor
-        )
-        category.discard, category.in_passing = (
-            settings.discard,
-            changed_in_passing(settings, self._flags, state),
+            state, self._workspace, self._manifest, self._decisions, self._client, editor, orders
         )
         given = settings.given_design().keys()
         state.by_flag = sorted(set(state.by_flag) - given | given & self._flags)
         check_masking(category)
         return category
 
-    def _configure(self, state: CategoryState, last: CategoryState | Memory) -> Editor | Painter:
+    def _configure(self, state: CategoryState, setups: list[Setup]) -> Editor | Painter:
         settings, given = self._settings, self._settings.given_design()
-        spec = given.get("editor") or (Design() if settings.defaults else last.design).editor
+        spec = given.get("editor") or (Design() if settings.defaults else setups[0].design).editor
         if loads_code(spec) and "editor" not in given and spec != DEMO_EDITOR:
             raise MirageError(f"This dataset's editor runs your own code. Name it again: --editor {spec}")
 
-        def load(*, paints: bool) -> tuple[dict[str, Any], Editor | Painter]:
-            kept = inherited(settings, last, spec, paints=paints)
-            return kept, self._editor(spec, options_of(design_of(kept | given), settings.timeout))
-
-        # Which options apply depends on the editor's kind, and only an image model needs any to be loaded.
-        paints = place_of(load(paints=False)[1]) is Place.CPU
-        kept, editor = load(paints=paints)
+        # Which options apply depends on the editor's name and kind, and neither depends on them.
+        bare = self._editor(spec, options_of(design_of(given), settings.timeout))
+        paints = place_of(bare) is Place.CPU
+        wanted = Setup(design=Design(editor=spec), editor=bare.name, paints=paints)
+        start, kept = resolve(settings, setups, wanted)
+        design = design_of(kept | given)
+        editor = self._editor(spec, options_of(design, settings.timeout))
         if settings.batch and not isinstance(editor, Batching):
             raise MirageError(f"--batch needs an editor with a Batch API, as gemini has and {spec} has not.")
         self._inherited |= dict.fromkeys(as_flag(name, value) for name, value in kept.items())
-        design = design_of(kept | given)
         if "base_url" in given:
             check_server(design.base_url, spec, design.vlm)
         if design.buy and paints:
             raise MirageError(f"--buy needs an image model, such as --editor gemini. {spec} costs nothing.")
         if design.prompt:
             check_template(design.prompt)
-        if paints != state.paints and state.editor:
-            swap_shelf(state)
-        anew = settings.defaults or design.parts > state.design.parts
-        other_painter = paints and (editor.name != state.editor or loads_code(spec) or anew)
-        if design.defects != state.design.defects or (
-            other_painter and not state.proposer and not design.defects
+        if state.editor and not setups[0].is_of(wanted):
+            state.earlier = [each for each in setups if not each.is_of(wanted)]
+        state.defects, state.defects_by, state.proposer = start.defects, start.defects_by, start.proposer
+        anew = settings.defaults or design.parts > start.design.parts or loads_code(spec)
+        other_painter = paints and (anew or not start.is_of(wanted))
+        if design.defects != start.design.defects or (
+            other_painter and not (start.proposer or design.defects)
         ):
             state.defects = ()
         if design.roi != state.design.roi:

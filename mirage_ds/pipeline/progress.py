@@ -9,10 +9,10 @@ from mirage_ds.pipeline.editing import edit_step
 from mirage_ds.pipeline.labelling import LabelTask, label_key, outcome_of
 from mirage_ds.pipeline.placing import lost_region, without_parts
 from mirage_ds.pipeline.tasks import MaskTask, PartsTask, ScoreTask
+from mirage_ds.store.results import Edit, Label, Result, add_to_result, load_result
+from mirage_ds.store.state import Attempt
+from mirage_ds.store.workspace import Decision, Outcome
 from mirage_ds.types import CORRECTED, Place
-from mirage_ds.work.results import Edit, Label, Result, add_to_result, load_result
-from mirage_ds.work.state import Attempt
-from mirage_ds.work.workspace import Decision, Outcome
 
 
 def stages(
@@ -121,17 +121,17 @@ def next_step(category: CategoryBuild, attempt: Attempt) -> Step | Outcome:
         # What a reviewer rescues from the pipeline's rejects comes on top of --count.
         plain = stages(category, attempt, result, Decision()) if decision.mask else step
         rescued = isinstance(plain, Outcome) and plain.reason
-        category.verdicts[attempt.id] = decision.publishes(step) and not rescued
+        category.run.verdicts[attempt.id] = decision.publishes(step) and not rescued
         if step.image and step.mask:
-            category.labels[attempt.id] = step.image, step.mask
+            category.run.labels[attempt.id] = step.image, step.mask
     return step
 
 
 def derived(category: CategoryBuild) -> Derived:
     def passed(attempt: Attempt) -> bool | None:
-        if attempt.id not in category.verdicts:
+        if attempt.id not in category.run.verdicts:
             next_step(category, attempt)
-        return category.verdicts.get(attempt.id)
+        return category.run.verdicts.get(attempt.id)
 
     return derive(
         category.plan,
@@ -139,12 +139,12 @@ def derived(category: CategoryBuild) -> Derived:
         category.past,
         passed,
         paints=category.state.paints,
-        extends=category.extends,
-        stalled=category.stalled,
+        extends=category.orders.extends,
+        stalled=category.run.stalled,
         paused={defect.name for defect in category.state.defects if without_parts(category, defect)},
     )
 
 
 def outcomes(category: CategoryBuild) -> list[Outcome]:
-    tried = (attempt for attempt in derived(category).tried if attempt.id not in category.stalled)
+    tried = (attempt for attempt in derived(category).tried if attempt.id not in category.run.stalled)
     return [step for attempt in tried if isinstance(step := next_step(category, attempt), Outcome)]

@@ -16,11 +16,11 @@ from mirage_ds.pipeline.preflight import Preflight, in_open_jobs, load_models, s
 from mirage_ds.pipeline.progress import derived, next_step
 from mirage_ds.pipeline.propose import propose_for
 from mirage_ds.pipeline.scheduler import Scheduler
+from mirage_ds.processes.pool import WorkerPool
 from mirage_ds.settings import Settings
+from mirage_ds.store.results import load_result
+from mirage_ds.store.space import check_space
 from mirage_ds.types import Place
-from mirage_ds.work.results import load_result
-from mirage_ds.work.space import check_space
-from mirage_ds.workers.pool import WorkerPool
 
 PILOT = 40
 """A large batch starts with a job of this size, since a submitted job is paid for whatever it returns."""
@@ -56,7 +56,7 @@ class Rounds:
                 remember()
         first = True
         while items := self._pending():
-            unanswered = self._unanswered([item for item in items if item[0].extends])
+            unanswered = self._unanswered([item for item in items if item[0].orders.extends])
             check_space(space_needed(items, unanswered))
             self._check(items, [item for item in unanswered if item[0].place is Place.REMOTE], first=first)
             remember()
@@ -64,7 +64,7 @@ class Rounds:
             self._round(items, unanswered, "Making samples" if first else later)
             first = False
         remember()
-        stalled = any(category.stalled for category in self._categories)
+        stalled = any(category.run.stalled for category in self._categories)
         return (self._client.stopped or self._scheduler.unanswered) if stalled else None
 
     def _pending(self) -> list[Item]:
@@ -107,13 +107,13 @@ class Rounds:
     def _round(self, items: list[Item], unanswered: list[Item], title: str) -> None:
         to_buy = [item for item in unanswered if item[0].place is Place.REMOTE]
         if self._settings.batch and to_buy and not self._client.stopped:
-            proven = self._settings.keep_going or any(any(c.verdicts.values()) for c in self._categories)
+            proven = self._settings.keep_going or any(any(c.run.verdicts.values()) for c in self._categories)
             if not proven and len(to_buy) > 2 * PILOT:
                 items = to_buy = to_buy[:PILOT]
             self._buy_in_batches(to_buy)
             unanswered = [item for item in unanswered if item[0].place is not Place.REMOTE]
         for category, attempt in unanswered:
-            category.unanswered.add(attempt.id)
+            category.run.unanswered.add(attempt.id)
         with progress_bars() as bars:
             bar = bars.add_task(title, total=len(items))
             self._scheduler.run(items, lambda: bars.advance(bar))
@@ -131,5 +131,5 @@ class Rounds:
 def _needs_model(item: Item) -> bool:
     category, attempt = item
     if not load_result(category.workspace, attempt.id):
-        return category.editor is not None or attempt.id in category.edited
+        return category.editor is not None or attempt.id in category.orders.edited
     return isinstance(step := next_step(*item), Step) and step.place is Place.DEVICE

@@ -14,11 +14,11 @@ from mirage_ds.console import console
 from mirage_ds.errors import MirageError
 from mirage_ds.pipeline.category import Item, Stalled, Step, largest_photo
 from mirage_ds.pipeline.progress import next_step
+from mirage_ds.processes.pool import WorkerPool
+from mirage_ds.processes.task import CpuTask
 from mirage_ds.runtime import cores, threads_for
+from mirage_ds.store.workspace import Outcome, Workspace
 from mirage_ds.types import Place
-from mirage_ds.work.workspace import Outcome, Workspace
-from mirage_ds.workers.pool import WorkerPool
-from mirage_ds.workers.task import CpuTask
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Scheduler:
 
     def _stall(self, item: Item) -> None:
         category, attempt = item
-        category.stalled.add(attempt.id)
+        category.run.stalled.add(attempt.id)
         self._early_stop.forget(attempt.id)
 
     def _feed(self, executors: Mapping[Place, Any]) -> None:

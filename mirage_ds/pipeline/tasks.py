@@ -18,14 +18,14 @@ from mirage_ds.files import digest
 from mirage_ds.filters.filter import Candidate
 from mirage_ds.filters.parts import only_parts
 from mirage_ds.filters.region import PASS
+from mirage_ds.processes.task import CpuTask, Device, ModelTask
 from mirage_ds.providers.options import Options
 from mirage_ds.providers.service import Answer, Editor, Request
 from mirage_ds.sources.images import read_image
+from mirage_ds.store.results import Edit, Heat, Parts, Result, Score
+from mirage_ds.store.sites import photo_of
+from mirage_ds.store.workspace import Workspace
 from mirage_ds.types import Pair, Pixels, Reason, Rejected
-from mirage_ds.work.results import Edit, Heat, Parts, Result, Score
-from mirage_ds.work.sites import photo_of
-from mirage_ds.work.workspace import Workspace
-from mirage_ds.workers.task import CpuTask, Device, ModelTask
 
 
 class EditTask(ModelTask):

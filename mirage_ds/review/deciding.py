@@ -3,12 +3,14 @@
 import numpy as np
 
 from mirage_ds.errors import MirageError
+from mirage_ds.pages.server import Conflict
 from mirage_ds.review.reviews import Reviews, mask_of, shown, withdrawn
-from mirage_ds.review.server import Conflict
 from mirage_ds.review.steps import Seen, Step
 from mirage_ds.sources.images import read_image, read_mask
+from mirage_ds.store.sites import is_beside, product_in
+from mirage_ds.store.state import load_state
+from mirage_ds.store.workspace import Decision, Outcome, Region, picture_name
 from mirage_ds.types import Mask, Pixels
-from mirage_ds.work.workspace import Decision, Outcome, Region, picture_name
 
 _CHOSEN = {"verdict", "mask"}
 """The fields of a decision that a reviewer sets."""
@@ -78,6 +80,13 @@ def _check_size(mask: Mask, photo: Pixels) -> None:
     height, width = photo.shape[:2]
     if mask.shape != (height, width):
         raise MirageError(f"The mask is {mask.shape[1]} x {mask.shape[0]}, its photo {width} x {height}.")
+
+
+def lies_beside(reviews: Reviews, outcome: Outcome, photo: str, mask: Mask) -> bool:
+    """Whether a region that was drawn on this photo misses the product."""
+    _check_size(mask, read_image(reviews.picture(photo)))
+    state = load_state(reviews.workspace.dataset, "started", outcome.sample.category)
+    return bool(state and is_beside(mask, product_in(reviews.workspace, state.studied_pictures, photo)))
 
 
 def draw_region(reviews: Reviews, outcome: Outcome, photo: str, mask: Mask, seen: str) -> Region | None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from mirage_ds.filters.region import PASS
+from mirage_ds.store.workspace import Outcome
 from mirage_ds.types import DRAFTED, Reason, Sample
-from mirage_ds.work.workspace import Outcome
 
 _CLIP_REASONS = (Reason.CLIP_C1, Reason.CLIP_C2, Reason.CLIP_C3)
 _CLIP_SCALE = 0.01

@@ -16,7 +16,7 @@ from mirage_ds.detector.found import RUN, TABLE
 from mirage_ds.detector.regions import outline
 from mirage_ds.errors import MirageError
 from mirage_ds.files import digest, remove, replacing, safe_name, write_atomic
-from mirage_ds.review.server import Conflict
+from mirage_ds.pages.server import Conflict
 from mirage_ds.sources.decode import decode, opened
 from mirage_ds.sources.examples import UNTYPED
 from mirage_ds.sources.folders import EXTENSIONS, is_ours

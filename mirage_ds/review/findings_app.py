@@ -5,9 +5,9 @@ from functools import partial
 from flask import Flask, Response, jsonify, request
 
 from mirage_ds.detector.overlay import in_colours
+from mirage_ds.pages.server import Conflict, guarded_app
 from mirage_ds.review.findings import Finding, Findings, Judgement
 from mirage_ds.review.render import as_picture, thumbnail
-from mirage_ds.review.server import Conflict, guarded_app
 from mirage_ds.review.steps import Change, Step, Undo, take
 from mirage_ds.sources.images import encode_png
 

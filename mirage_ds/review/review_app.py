@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from flask import Flask, Response, jsonify, request
+from flask import Flask, Response, abort, jsonify, request
 
+from mirage_ds.actions.remove import remove
 from mirage_ds.detector.overlay import in_colours
+from mirage_ds.pages.server import guarded_app
 from mirage_ds.review import deciding
 from mirage_ds.review.doubt import Doubt
 from mirage_ds.review.render import as_picture, thumbnail
 from mirage_ds.review.reviews import Reviews, mask_of, shown, withdrawn
-from mirage_ds.review.server import guarded_app
 from mirage_ds.review.steps import Change, Step, Undo, take
 from mirage_ds.sources.images import encode_png, read_image, read_mask
+from mirage_ds.store.workspace import Decision, Outcome
 from mirage_ds.types import Reason, Record
-from mirage_ds.work.workspace import Decision, Outcome
-from mirage_ds.workflows.remove import remove
 
 
 class _Removal(Record):
@@ -96,6 +96,8 @@ def review_app(reviews: Reviews, token: str | None = None) -> Flask:
     @app.put("/api/samples/<sample_id>/region")
     def draw_region(sample_id: str) -> Response:
         mask, photo, seen = read_mask(request.get_data()), request.args["photo"], request.args["seen"]
+        if "sure" not in request.args and deciding.lies_beside(reviews, fresh(sample_id)[0], photo, mask):
+            abort(428, "This region lies beside the product, so its defects would be on the background.")
         with reviews.lock:
             region = deciding.draw_region(reviews, fresh(sample_id)[0], photo, mask, seen)
         return jsonify(region=region and region.model_dump())

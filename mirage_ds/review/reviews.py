@@ -6,13 +6,13 @@ from pathlib import Path
 
 from mirage_ds.errors import MirageError
 from mirage_ds.files import digest
+from mirage_ds.pages.server import Conflict
 from mirage_ds.pipeline.labelling import blended
 from mirage_ds.review.doubt import Doubt, doubts
-from mirage_ds.review.server import Conflict
+from mirage_ds.store.results import load_result
+from mirage_ds.store.state import load_state
+from mirage_ds.store.workspace import Decision, Outcome, Region, Workspace
 from mirage_ds.types import CORRECTED, Mask, Pixels
-from mirage_ds.work.results import load_result
-from mirage_ds.work.state import load_state
-from mirage_ds.work.workspace import Decision, Outcome, Region, Workspace
 
 _PICTURE_NAME = re.compile(r"[0-9a-f]{32}")
 

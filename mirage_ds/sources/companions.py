@@ -23,8 +23,6 @@ class Companions:
     """A mask, what it marks unless it is known to be blank, and the photos it may belong to."""
     strays: list[Path] = field(default_factory=list)
     """What looks like a mask, and belongs to no photo by its name."""
-    flat: set[Path] = field(default_factory=set)
-    """Every picture without grain, mask or not."""
 
 
 def find_companions(
@@ -62,7 +60,6 @@ def find_companions(
         if mark and not mark.is_mask:  # Or it is a photo, of a product that is called mask or label.
             owners = [it for it in owners if it.parent not in vouched or it.parent == mask.parent]
         found.links.append((mask, mark, owners))
-    found.flat = set(drawn)
     return found
 
 

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.PngImagePlugin import PngImageFile
-from PIL.TiffImagePlugin import PREFIXES, TiffImageFile
+from PIL.TiffImagePlugin import PREFIXES
 
 from mirage_ds.errors import MirageError
 from mirage_ds.sources.folders import FORMATS
-from mirage_ds.sources.tiff import UnsupportedTiff, decode_page, first_page, opencv_samples, suits_pillow
+from mirage_ds.sources.tiff import UnsupportedTiff, decode_page, first_page
 from mirage_ds.text import printable
 
 MAX_PIXELS = 80_000_000
@@ -96,25 +96,14 @@ def opened(file: Path | bytes) -> Iterator[Image.Image]:
         yield image
 
 
-def _open_unless_unusual(stream: IO[bytes]) -> Image.Image | None:
-    """None for a TIFF that is not for Pillow."""
-    is_tiff = stream.read(4) in PREFIXES
-    try:
-        image = Image.open(stream, formats=_FORMATS)
-    except UnidentifiedImageError:
-        if is_tiff:
-            return None
-        raise
-    return None if isinstance(image, TiffImageFile) and not suits_pillow(image) else image
-
-
 def may_be_deep(file: Path | bytes) -> bool:
     """False if its header shows that it has 8 bits a channel at most."""
     with _stream(file) as stream:
-        if (image := _open_unless_unusual(stream)) is None:
-            return True
-        _check_size(*image.size, file)
-        return _is_deep(image)
+        if stream.read(4) in PREFIXES:
+            with first_page(file) as page:
+                return bool(np.max(page.bitspersample) > 8)
+    with opened(file) as image:
+        return ";16" in _raw_mode(image)
 
 
 def count_pages(file: Path | bytes) -> int:
@@ -129,17 +118,20 @@ def count_pages(file: Path | bytes) -> int:
 
 def decode(file: Path | bytes) -> Decoded:
     with _stream(file) as stream:
-        if (image := _open_unless_unusual(stream)) is None:
+        if stream.read(4) in PREFIXES:
             with first_page(file) as page:
                 _check_size(page.imagewidth, page.imagelength, file)
                 _check_size(page.tilewidth, page.tilelength, file)
-                return Decoded(_upright(*decode_page(page, file)))
+                (samples, indices), orientation = decode_page(page), page.tags.valueof("Orientation")
+            indices = None if indices is None else _upright(indices, orientation)
+            return Decoded(_upright(samples, orientation), indices)
+        image = Image.open(stream, formats=_FORMATS)
         _check_size(*image.size, file)
         if image.format == "PNG":
             image.verify()  # Decoding skips the checksums, so a flipped bit can go unseen.
             image = Image.open(stream, formats=_FORMATS)
         with image:
-            samples = _deep(image, file) if _is_deep(image) else _shallow(image)
+            samples = _deep(image, file) if ";16" in _raw_mode(image) else _shallow(image)
             orientation = None
             with suppress(*_BROKEN):  # Viewers too show a photo with damaged EXIF as it is stored.
                 orientation = image.getexif().get(ExifTags.Base.Orientation)
@@ -151,19 +143,8 @@ def _raw_mode(png: Image.Image) -> str:
     return str(png.tile[0].args) if isinstance(png, PngImageFile) else ""
 
 
-def _tiff_tag(image: Image.Image, tag: ExifTags.Base) -> Any:
-    return image.tag_v2.get(tag) if isinstance(image, TiffImageFile) else None
-
-
-def _is_deep(image: Image.Image) -> bool:
-    return ";16" in _raw_mode(image) or max(_tiff_tag(image, ExifTags.Base.BitsPerSample) or [1]) > 8
-
-
 def _shallow(image: Image.Image) -> Samples:
-    palette = _tiff_tag(image, ExifTags.Base.ColorMap)
     image.load()
-    if palette and image.mode == "P" and max(palette) < 256:  # Some writers forget that it has 16 bits.
-        image.putpalette(np.array(palette, np.uint8).reshape(3, -1).T.tobytes())
     mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * image.has_transparency_data
     samples = np.empty((image.height, image.width, len(mode)), np.uint8)
     for rows in bands(image.height, image.width):
@@ -172,21 +153,16 @@ def _shallow(image: Image.Image) -> Samples:
     return samples
 
 
-def _deep(image: Image.Image, file: Path | bytes) -> Samples:
-    if len(image.getbands()) > 1:  # Pillow keeps only the high byte, which leaves a 12-bit photo black.
-        grey = _raw_mode(image).startswith("LA")
-        image.load()  # Finds a truncated file, and EXIF that follows the pixels.
-        return opencv_samples(file)[..., [0, 3] if grey else slice(None)]
-    samples = np.array(image)
-    if _tiff_tag(image, ExifTags.Base.PhotometricInterpretation) == 0:
-        return ~samples  # Zero is white, which Pillow honours only up to 8 bits.
-    if (clear := image.info.get("transparency")) is not None:
-        return np.dstack([samples, (samples != clear) * np.uint16(65535)])
-    return samples
+def _deep(png: Image.Image, file: Path | bytes) -> Samples:
+    """Pillow keeps only the high byte of a colour, which leaves a 12-bit photo black."""
+    import imagecodecs
+
+    png.load()  # Finds a truncated file, and EXIF that follows the pixels.
+    return np.asarray(imagecodecs.png_decode(file if isinstance(file, bytes) else file.read_bytes()))
 
 
 def _upright(samples: Samples, orientation: int | None) -> Samples:
-    """Apply an EXIF orientation. For a TIFF, Pillow has done so and dropped the tag."""
+    """Apply an EXIF orientation."""
     samples = np.atleast_3d(samples)
     if orientation in (5, 6, 7, 8):
         samples = samples.swapaxes(0, 1)

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +10,8 @@ from mirage_ds.errors import MirageError
 from mirage_ds.sources.findings import Found, Survey
 from mirage_ds.sources.flatness import Look
 from mirage_ds.sources.folders import FORMATS, is_ours
-from mirage_ds.sources.matching import grouped
+from mirage_ds.sources.lookalikes import doubt_namesakes, doubt_twin_folders
+from mirage_ds.sources.matching import fold, grouped
 from mirage_ds.sources.names import Kind, kind_of
 from mirage_ds.sources.public_sets import AITEX_GOOD, VISA, VISA_CATEGORIES, Terms, terms_of
 from mirage_ds.sources.reasons import NO_PHOTOS, Cause, Reason
@@ -57,11 +58,14 @@ class UnclearSource(MirageError):
         self.source = source or Source({})
 
 
-def find_photos(source: Path, *, skip: Sequence[Path] = ()) -> Source:
-    """`skip` holds the output and work folders, which may lie inside `source`."""
+def find_photos(source: Path, *, skip: Sequence[Path] = (), products: Collection[str] = ()) -> Source:
+    """`skip` holds the output and work folders, which may lie inside `source`.
+
+    Folders that are named in `products` may look alike.
+    """
     _refuse_defect_source(absolute(source))
     found = survey(source, skip=skip, splits=False)
-    reasons = _judge(found)
+    reasons = _judge(found, {fold(name) for name in products})
     result = _report(found, reasons)
     if question := next((it.question for it in reasons.values() if it.question), None):
         raise UnclearSource(question, result)
@@ -80,14 +84,16 @@ def find_photos(source: Path, *, skip: Sequence[Path] = ()) -> Source:
     return result
 
 
-def _judge(found: Survey) -> dict[Path, Reason]:
+def _judge(found: Survey, products: Collection[str]) -> dict[Path, Reason]:
     """Every picture that is not a good training photo."""
     reasons = {path: reason for path, photo in found.photos.items() if (reason := _against(photo, found))}
     unsure = [it for path, it in found.photos.items() if path not in reasons and not it.place.good]
     for group in grouped((it.path.parent, it.path) for it in unsure if not it.labelled).values():
-        reasons |= sort_by_file_name(group)
+        reasons |= sort_by_file_name(group) or doubt_namesakes(group)
     unsure = [it for it in unsure if it.path not in reasons and not it.labelled]
     reasons |= sort_by_folder([it.path for it in unsure], found.places, found.looks.size)
+    folders = grouped((it.place.category, it.path) for it in unsure if it.path not in reasons)
+    reasons |= doubt_twin_folders(folders, [it for it in folders if fold(category_name(it)) in products])
     if kind_of(found.root.name) is Kind.LABELS:
         drawn = found.looks.drawn(path for path in found.photos if path not in reasons)
         reasons |= {path: Reason(Cause.MASK) for path, look in drawn.items() if look is Look.MASK}

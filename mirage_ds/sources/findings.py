@@ -25,8 +25,6 @@ class Found:
     """Its masks, empty ones too, and the defects in its label files."""
     labelled: bool = False
     """A mask or a label file judges it, be it as clean."""
-    has_own_label: bool = False
-    """One that fits no other photo."""
     lists_all: bool = False
     doubt: Reason | None = None
     """A file near it may hold its label, and cannot be understood."""

@@ -31,6 +31,8 @@ class Place:
     """The held-out folder that it lies in."""
     labels: Path | None = None
     """The folder of labels that it lies in."""
+    drawn: bool = False
+    """Its pictures are photos with drawing on them."""
     defect: str = ""
     """The name of the folder that the photos were sorted into, as `scratch` beside `good`."""
     product: Path | None = None
@@ -65,7 +67,9 @@ class Layout:
             doubt = place.doubt or Reason(Cause.UNSORTED, (train or kept[0]).path)
             rest = replace(place, good=False, doubt=doubt)
         for child, kind in children:
-            if place.labels or kind is Kind.LABELS:
+            if kind is Kind.DRAWN or place.drawn:
+                inner = replace(place, drawn=True)
+            elif place.labels or kind is Kind.LABELS:
                 inner = replace(place, labels=place.labels or child.path)
             elif kind is Kind.GOOD:
                 inner = _vouch(place)
@@ -97,8 +101,8 @@ class Layout:
                 place.split and (place.split.parent / "ground_truth" / name).is_dir()
             )
         else:
-            ordinary = (kind is Kind.GOOD and bool(_has(folder, Kind.GOOD))) or (
-                kind in (Kind.GOOD, Kind.TRAIN) and _has_train_good(folder)
+            ordinary = (kind in (Kind.GOOD, Kind.DRAWN) and bool(_has(folder, Kind.GOOD))) or (
+                kind in (Kind.GOOD, Kind.TRAIN, Kind.DRAWN) and _has_train_good(folder)
             )
         return Kind.OTHER if ordinary or (not place.settled and fold(name) in self.products) else kind
 

@@ -25,7 +25,6 @@ _BUSY_JPEG, _BUSY = 0.07, 0.15
 class _Header(NamedTuple):
     density: float = np.inf
     size: tuple[int, int] = (0, 0)
-    exact_colours: bool = False
 
 
 class Looks:
@@ -70,9 +69,6 @@ class Looks:
         """Its shorter and its longer side; zeros if it cannot be read."""
         return self._header(path).size
 
-    def has_exact_colours(self, path: Path) -> bool:
-        return self._header(path).exact_colours
-
     def same_proportions(self, first: Path, second: Path) -> bool:
         (short, long), (other_short, other_long) = self.size(first), self.size(second)
         return bool(short and other_short and abs(long / short - other_long / other_short) <= 0.02)
@@ -83,10 +79,9 @@ class Looks:
                 with opened(path) as image:
                     pixels, sides, kind = image.width * image.height, sorted(image.size), image.format
                     raw = kind == "BMP" or image.info.get("compression") in ("raw", "packbits")
-                    exact = image.mode in ("RGB", "RGBA", "P") and kind not in ("JPEG", "MPO")
                 size = _packed_size(path) if raw else path.stat().st_size
                 busy = _BUSY_JPEG if kind in ("JPEG", "MPO") else _BUSY
-                self._headers[path] = _Header(size / (_OVERHEAD + busy * pixels), (sides[0], sides[1]), exact)
+                self._headers[path] = _Header(size / (_OVERHEAD + busy * pixels), (sides[0], sides[1]))
             except (MirageError, OSError):
                 self._headers[path] = _Header()
         return self._headers[path]

@@ -8,6 +8,8 @@ from mirage_ds.types import Mask
 MAX_CLASS_ID = 32
 _FEW_LEVELS = 16
 _FEW_PIXELS = 4
+_VOID = (224, 224, 192)
+"""The colour of index 255 in the masks of VOC and labelme, where it means "ignore"."""
 
 
 def marked(levels: Samples, *, coloured: bool = False) -> Mask:
@@ -30,6 +32,8 @@ def marked(levels: Samples, *, coloured: bool = False) -> Mask:
 
 def palette_levels(colours: Samples, indices: Samples) -> Samples:
     """The colours where they read as a mask (grey, or on black), else the indices, as class ids."""
+    void = (indices == 255) & (colours == _VOID).all(axis=2, keepdims=True)
+    colours, indices = colours * ~void, indices * ~void
     grey = (colours == colours[..., :1]).all()
     readable = colours.any() and (grey or not colours.any(axis=2).all())
     return colours if readable else np.asarray(indices > 0, np.uint8)

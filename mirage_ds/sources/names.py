@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -18,6 +19,8 @@ class Kind(Enum):
     """`ground_truth`, `masks`."""
     DEFECT = auto()
     """Has a word for defects: `bad`, `gear_NG`, `scratched`."""
+    DRAWN = auto()
+    """Pictures or arrays that a tool made from the labels: `overlays`, `SegmentationClassVisualization`."""
     OTHER = auto()
 
 
@@ -33,17 +36,25 @@ _GOOD = _words("good ok okay normal normals nominal pass passed gut io 良品 �
 _TRAIN = _words("train training trainset")
 _HELD_OUT = _words("test tests testing testset val valid validation eval evaluation holdout")
 _SPLITS = _GOOD | _words("public private split")
-_LABELS = _words("groundtruth gt mask masks label labels annotation annotations")
-_DEFECT = _words(
+_LABELS = _words(
+    "groundtruth gt mask masks label labels annotation annotations segmentationclass segmentationobject"
+)
+_VERDICT = _words(
     "bad ng nok nio ko notgood notok defect defects defective defected anomaly anomalies anomalous abnormal "
-    "fail failed fails failure failures fault faults faulty reject rejects rejected scrap damage damaged "
-    "broken scratch scratches scratched crack cracks cracked dent dents dented chipped stained contamination "
+    "fail failed fails failure failures fault faults faulty reject rejects rejected damage damaged "
     "schlecht defekt fehler ausschuss 不良 不良品 異常 异常 缺陷 不合格 불량"
 )
+_CONDITION = _words(
+    "scrap broken scratch scratches scratched crack cracks cracked dent dents dented chipped stained "
+    "contamination"
+)
+"""At the end of a name it is a defect. Before another word it may be a product, as in `stained glass`."""
+_DEFECT = _VERDICT | _CONDITION
+_DRAWN = _words("vis viz visualization visualisation overlay overlays heatmap heatmaps npy")
 _NEGATIONS = _words("no non not without un")
 _HASH = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}", re.IGNORECASE)
 """Among a thousand of these, some spell "bad"."""
-_MEDIA = _FILLER | _words("rgb raw original originals dataset jpegimages jpeg jpg png bmp tif tiff")
+_MEDIA = _FILLER | _words("default rgb raw original originals dataset jpegimages jpeg jpg png bmp tif tiff")
 _COUNTED = _words(
     "cam camera kamera cámara camara caméra カメラ 相机 相機 카메라 камера view station line linie shift "
     "schicht lot batch charge los lote lotto partie ロット 批次 批号 로트 партия roll run serial session "
@@ -93,7 +104,9 @@ def is_dated(name: str) -> bool:
 def kind_of(name: str) -> Kind:
     words = _resolve_negations([word for word in words_of(name) if word not in _FILLER])
     whole = "".join(words)
-    if whole in _DEFECT or _DEFECT.intersection(words):
+    if _DRAWN.intersection(words[-1:]):
+        return Kind.DRAWN
+    if whole in _DEFECT or _VERDICT.intersection(words) or _CONDITION.intersection(words[-1:]):
         return Kind.DEFECT
     if whole in _LABELS:
         return Kind.LABELS
@@ -105,6 +118,12 @@ def kind_of(name: str) -> Kind:
     if whole in _TRAIN:
         return Kind.TRAIN
     return Kind.GOOD_PRODUCT if words and {words[0], words[-1]} & {"good", "ok"} else Kind.OTHER
+
+
+def hints_at_defect(name: str, product: Collection[str] = ()) -> bool:
+    """Whether it has a word for a defect anywhere, other than the words of the `product`'s own name."""
+    words = _resolve_negations(words_of(name))
+    return kind_of(name) is Kind.DEFECT or bool(_CONDITION.intersection(words).difference(product))
 
 
 def _resolve_negations(words: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ class Cause(StrEnum):
 
     HELD_OUT = "in a test split"
     MASK = "a mask"
-    OVERLAY = "a photo with drawing on it, or its copy"
+    OVERLAY = "named as a photo with drawing on it"
     MEASUREMENT = "measurements that go with a photo"
     BLANK = "wholly black"
     OVERVIEW = "a stray picture beside the products' folders"
@@ -21,6 +21,7 @@ class Cause(StrEnum):
     UNCLEAR = "not known to be good"
 
 
+REMEDY = "Put the good photos in a folder named good; whatever lies beside it is then left out."
 NO_PHOTOS = (Cause.MASK, Cause.OVERLAY, Cause.MEASUREMENT)
 
 

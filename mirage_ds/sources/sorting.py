@@ -5,17 +5,25 @@ from pathlib import Path
 
 from mirage_ds.sources.layouts import Place
 from mirage_ds.sources.matching import grouped
-from mirage_ds.sources.names import VOUCHING, Kind, is_dated, is_generic, is_serial, kind_of, words_of
-from mirage_ds.sources.reasons import Cause, Reason
+from mirage_ds.sources.names import (
+    VOUCHING,
+    Kind,
+    hints_at_defect,
+    is_dated,
+    is_generic,
+    is_serial,
+    kind_of,
+    words_of,
+)
+from mirage_ds.sources.reasons import REMEDY, Cause, Reason
 from mirage_ds.text import some
-
-REMEDY = "Put the good photos in a folder named good; whatever lies beside it is then left out."
 
 
 def sort_by_file_name(photos: Sequence[Path]) -> dict[Path, Reason]:
     """Those of one folder's photos that their names, or those of the others, speak against."""
     kinds = {path: kind_of(path.stem) for path in photos}
-    named = [path for path in photos if kinds[path] is Kind.DEFECT]
+    product = set(words_of(photos[0].parent.name))
+    named = [path for path in photos if hints_at_defect(path.stem, product)]
     others = [path for path in photos if kinds[path] not in VOUCHING]
     if named and len(others) == len(photos):
         question = (
@@ -25,9 +33,7 @@ def sort_by_file_name(photos: Sequence[Path]) -> dict[Path, Reason]:
         return dict.fromkeys(photos, Reason(Cause.UNCLEAR, named[0], question))
     # One `good_example.png` among many says nothing about the others.
     if named or len(others) <= 0.8 * len(photos):
-        return {
-            path: Reason(Cause.NAMED if kinds[path] is Kind.DEFECT else Cause.UNSORTED) for path in others
-        }
+        return {path: Reason(Cause.NAMED if path in named else Cause.UNSORTED) for path in others}
     return {}
 
 
@@ -70,7 +76,7 @@ def sort_by_folder(
             beside = "the photos beside them"
         elif classes or dated:
             beside = some([it.name for it in classes or dated])
-        elif len(inside) > 1 and (place.settled or numbered):
+        elif len(inside) > 1 and (place.settled or numbered or _is_damaged_twin(named)):
             beside = "each other" if len(named) > 1 else "the others"
         else:
             continue
@@ -91,6 +97,11 @@ def _named_further_down(top: Path, folders: set[Path]) -> list[Path]:
     """Below dates or lots, the named folders, unless every one has the same: `lot 1/top`, `lot 2/top`."""
     names = {folder: tuple(filter(_is_named, folder.relative_to(top).parts)) for folder in folders}
     return sorted(folder for folder in folders if names[folder]) if len(set(names.values())) > 1 else []
+
+
+def _is_damaged_twin(folders: Sequence[Path]) -> bool:
+    """As `scratched gear` is beside `gear`."""
+    return any(_extends(it, other) for it in folders if hints_at_defect(it.name) for other in folders)
 
 
 def _extends(longer: Path, shorter: Path) -> bool:

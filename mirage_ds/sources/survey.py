@@ -11,9 +11,9 @@ from mirage_ds.sources.folders import EXTENSIONS, OTHER_PICTURES, Folder
 from mirage_ds.sources.labels.files import Said, read_label_files
 from mirage_ds.sources.labels.marks import Mark, Statement
 from mirage_ds.sources.layouts import Layout, Place, start
-from mirage_ds.sources.matching import Index, fold, grouped
+from mirage_ds.sources.matching import Index, fold, grouped, tokens
+from mirage_ds.sources.names import Kind, kind_of
 from mirage_ds.sources.outside import concerning, labels_around
-from mirage_ds.sources.overlays import find_overlays
 from mirage_ds.sources.public_sets import Listed
 from mirage_ds.sources.reasons import Cause, Reason
 from mirage_ds.text import some
@@ -44,7 +44,9 @@ def survey(
 def _read(root: Folder, layout: Layout, found: Survey, *, splits: bool) -> None:
     places = dict(layout.places)
     pictures = sorted((path for folder in layout.folders for path in folder.images), key=str)
-    files = [path for folder in layout.folders for path in folder.others]
+    overlays = _overlays(pictures, places)
+    pictures = [path for path in pictures if path not in overlays]
+    files = [path for folder in layout.folders if not places[folder.path].drawn for path in folder.others]
     found.skipped = sorted(path for path in files if path.suffix.lower() in OTHER_PICTURES)
     if stems := {path.stem for path in pictures if not places[path.parent].good}:
         for file in labels_around(root, stems, found.looks):
@@ -65,21 +67,22 @@ def _read(root: Folder, layout: Layout, found: Survey, *, splits: bool) -> None:
     for labels in sorted({place.labels for place in layout.places.values() if place.labels}):
         found.homes.setdefault(labels.parent, labels)
     _doubt_strays(companions.strays, found, index)
-    _remove_overlays([it for it in found.photos if it in examined and it not in companions.flat], found)
+    for overlay in overlays:
+        owners = [found.photos[path] for path in index.of_mask(overlay, loosely=False)]
+        found.others[overlay] = Reason(Cause.OVERLAY, owners[0].path if owners else None)
+        for photo in owners:  # Some tools write one for every photo, so a label has the last word.
+            if not photo.labelled and (photo.path.parent == overlay.parent or not photo.place.good):
+                _note(photo, overlay, Statement("", [Mark(overlay)]), [])
 
 
-def _remove_overlays(shots: Sequence[Path], found: Survey) -> None:
-    labelled = {path for path, photo in found.photos.items() if photo.has_own_label}
-    vouched = {folder for folder, place in found.places.items() if place.good}
-    overlays = find_overlays(shots, labelled, vouched, found.looks)
-    for overlay, (original, marked) in overlays.items():
-        del found.photos[overlay]
-        found.others[overlay] = Reason(Cause.OVERLAY, original)
-        if original and original not in overlays:
-            photo = found.photos[original]
-            _note(photo, overlay, Statement("", [Mark(overlay)] * marked), [])
-            rivals = [path for path in photo.rivals if path not in overlays]
-            photo.rivals = rivals if len(rivals) > 1 else []
+def _overlays(pictures: Sequence[Path], places: dict[Path, Place]) -> dict[Path, None]:
+    """Those in a folder of such, and those named as `7_vis.png` is beside `7.jpg`."""
+    names = {tokens(path.stem) for path in pictures}
+    return {
+        path: None
+        for path in pictures
+        if places[path.parent].drawn or (kind_of(path.stem) is Kind.DRAWN and tokens(path.stem)[:-1] in names)
+    }
 
 
 def _note_all(said: dict[Path, Said], found: Survey, index: Index) -> None:
@@ -108,7 +111,6 @@ def _note(photo: Found, file: Path, statement: Statement, fitting: list[Path]) -
         photo.doubt = Reason(Cause.UNCLEAR, file, question)
     elif statement.judges:
         photo.labelled = True
-        photo.has_own_label |= len(fitting) == 1
         photo.labels += [
             mark
             for mark in statement.marks

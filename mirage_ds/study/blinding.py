@@ -1,15 +1,18 @@
 """Bringing pictures to a form in which only their content tells the methods apart."""
 
 import io
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from mirage_ds.types import Pixels
 
 LONGEST_SIDE = 768
+_UNNOTICED = 0.1
+"""A stretch by this share."""
 Size = tuple[float, float]
 
 
@@ -32,19 +35,27 @@ def blind(methods: Mapping[str, Iterable[Pixels]]) -> Iterator[tuple[str, bytes]
         shapes = []
         for pixels in pictures:
             shapes.append(pixels.shape)
+            images[method].append(Image.fromarray(pixels))
             # Reduced at once, so that a category of large photos fits in memory.
-            size = (min(pixels.shape[1], 2 * LONGEST_SIDE), min(pixels.shape[0], 2 * LONGEST_SIDE))
-            images[method].append(Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS))
+            images[method][-1].thumbnail((2 * LONGEST_SIDE,) * 2, Image.Resampling.LANCZOS)
         usual.append((median(shape[1] for shape in shapes), median(shape[0] for shape in shapes)))
     size = common_size(usual)
     mode = "L" if any(all(map(_is_grey, each)) for each in images.values()) else "RGB"
     for method, each in images.items():
-        yield from ((method, framed(image, size, mode)) for image in each)
+        squeezed = all(image.width == image.height for image in each)
+        for image in each:
+            yield (
+                method,
+                framed(image.resize(size, Image.Resampling.LANCZOS) if squeezed else image, size, mode),
+            )
 
 
 def framed(image: Image.Image, size: tuple[int, int], mode: str) -> bytes:
-    buffer = io.BytesIO()
-    image.convert(mode).resize(size, Image.Resampling.LANCZOS).save(buffer, "JPEG", quality=95, subsampling=0)
+    """A picture of other proportions gets grey bars."""
+    buffer, image = io.BytesIO(), image.convert(mode)
+    near = abs(math.log(image.width * size[1] / (image.height * size[0]))) < _UNNOTICED
+    shown = image.resize(size, Image.Resampling.LANCZOS) if near else ImageOps.pad(image, size, color="grey")
+    shown.save(buffer, "JPEG", quality=95, subsampling=0)
     return buffer.getvalue()
 
 

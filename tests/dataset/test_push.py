@@ -21,6 +21,7 @@ from mirage_ds.dataset import hub_timeouts
 from mirage_ds.dataset.manifest import read_manifest
 from mirage_ds.dataset.push import check_push, push
 from mirage_ds.dataset.stored import hub_errors
+from mirage_ds.dataset.writing import write_dataset
 
 REPO = "mirage/mvtec-synth"
 # The Hub's own client causes it.
@@ -305,3 +306,29 @@ for streaming in (False, True):
 """
     child = subprocess.run([sys.executable, "-c", script], env=os.environ | hub.env, capture_output=True)
     assert child.stdout.split() == [b"24", b"24"], child.stderr.decode()
+
+
+def test_a_persons_text_in_the_card_is_kept_or_stops_the_push(hub, folder, tmp_path):
+    push(folder, REPO)
+    repo, grown = hub.repos[REPO], make_dataset(tmp_path / "grown")
+    card = repo.files["README.md"]
+    repo.commit({"README.md": card + b"Ask the quality team first."})
+    push(grown, REPO)
+    assert repo.commits[-1].title.startswith("Publish") and b"Ask the quality team" in repo.files["README.md"]
+    repo.commit({"README.md": repo.files["README.md"].replace(b"\n# ", b"\n# Our own ", 1)})
+    with pytest.raises(MirageError, match="edited the card"):
+        push(folder, REPO)
+    push(folder, REPO, replace=True)
+    assert b"Our own" not in repo.files["README.md"] and b"Ask the quality team" in repo.files["README.md"]
+
+
+def test_going_public_opens_no_history_that_holds_a_removed_category(hub, folder):
+    push(folder, REPO)
+    repo, gone = hub.repos[REPO], min(lineages(folder))
+    write_dataset(folder, {}, 0, without=[gone])
+    push(folder, REPO, removed=[gone])
+    with pytest.raises(MirageError, match=f"history of {REPO} holds {gone}"):
+        push(folder, REPO, public=True)
+    assert repo.private
+    push(folder, REPO, public=True, replace=True)
+    assert not repo.private and not any(gone in name for commit in repo.history for name in commit.files)

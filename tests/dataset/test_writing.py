@@ -13,12 +13,12 @@ from support.datasets import make_contents, make_dataset
 
 import mirage_ds
 from mirage_ds import MirageError
+from mirage_ds.actions.benchmarks import record_benchmark
 from mirage_ds.dataset import shards
 from mirage_ds.dataset.manifest import Benchmark, read_manifest
 from mirage_ds.dataset.schema import arrow_schema, card_features
 from mirage_ds.dataset.writing import write_dataset
-from mirage_ds.work.lock import locked
-from mirage_ds.workflows.benchmarks import record_benchmark
+from mirage_ds.store.lock import locked
 
 TABLE = Benchmark(title="U-Net", method="Three seeds.", figures={"bottle": {"pixel AP": 0.61}})
 

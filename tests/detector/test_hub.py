@@ -22,3 +22,9 @@ def test_a_push_exposes_and_overwrites_nothing_unasked(model, hub, cli):
     for name, message in {"open": "--public", "other": "did not make", "nuts": "would drop nut"}.items():
         assert message in cli("push", model, "--repo", name).stderr
         assert not hub.repos[f"mirage/{name}"].commits
+
+
+def test_a_model_goes_public_only_without_a_deleted_one_in_its_history(model, hub, cli):
+    repo = hub.create("mirage/discs", {"secret.onnx": b"features"})
+    repo.commit({}, ["secret.onnx"])
+    assert "holds secret" in cli("push", model, "--repo", "discs", "--public").stderr and repo.private

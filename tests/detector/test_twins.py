@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
+from mirage_ds.actions.demo_detector import washer
 from mirage_ds.arrays import to_pixels
 from mirage_ds.detector.harmless import nudged
 from mirage_ds.detector.twins import grain_of, group_twins
-from mirage_ds.workflows.demo_detector import washer
 
 
 def shot_again(photo, rng):

@@ -15,7 +15,7 @@ from mirage_ds.errors import MirageError
 from mirage_ds.providers.options import Options
 from mirage_ds.providers.service import Request
 from mirage_ds.sources.images import encode_png, read_image
-from mirage_ds.work.workspace import Workspace
+from mirage_ds.store.workspace import Workspace
 
 
 @pytest.fixture(scope="module")

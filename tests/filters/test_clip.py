@@ -12,8 +12,8 @@ from support.clip_model import save_tiny_clip
 from mirage_ds.errors import MirageError
 from mirage_ds.filters import clip
 from mirage_ds.filters.clip import Candidate, clip_prompts, failed_condition, load_scorer
+from mirage_ds.legacy.states import FORMAT_1_CLIP
 from mirage_ds.types import Reason, Similarities
-from mirage_ds.work.state import FORMAT_1_CLIP
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,8 @@ from mirage_ds.evaluation.metrics import ranking_scores
 from mirage_ds.masks import learned
 from mirage_ds.masks.backbones import yolo
 from mirage_ds.masks.threshold import histogram, iou
+from mirage_ds.processes import pool, worker
 from mirage_ds.sources.images import encode_png, read_mask
-from mirage_ds.workers import pool, worker
 
 SPOT = disc((96, 96), 40, 60, 10)
 ROWS = [

@@ -11,7 +11,7 @@ from support.builds import decoded, photo, rows, save_photos, snapshot, start, w
 
 from mirage_ds import MirageError, build, runtime
 from mirage_ds.pipeline import editing
-from mirage_ds.work.lock import locked
+from mirage_ds.store.lock import locked
 
 
 def test_labels_are_right_by_construction(tmp_path, out):

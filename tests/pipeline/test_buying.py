@@ -7,7 +7,7 @@ import pytest
 from support.builds import accept, correct, decoded, reject, rows, save_photos
 
 from mirage_ds import MirageError, build, load, split
-from mirage_ds.workflows.reading import up_to_date
+from mirage_ds.actions.reading import up_to_date
 
 
 @pytest.fixture(autouse=True)

@@ -9,9 +9,9 @@ from support import service_replies
 from support.builds import DifferenceMasker, decoded, rows, save_photos
 
 from mirage_ds import MirageError, build, load
+from mirage_ds.actions.reference_masks import as_mask
+from mirage_ds.store.workspace import Decision, Workspace
 from mirage_ds.types import Rejected
-from mirage_ds.work.workspace import Decision, Workspace
-from mirage_ds.workflows.reference_masks import as_mask
 
 
 def test_decisions_reach_the_next_build(paid, server, out):

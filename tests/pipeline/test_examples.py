@@ -13,7 +13,7 @@ from support.builds import decoded, photo, rows, save_photos
 
 from mirage_ds import MirageError, build, load, split
 from mirage_ds.pipeline.examples import deal_photos
-from mirage_ds.work.state import CategoryState, Example, Photo
+from mirage_ds.store.state import CategoryState, Example, Photo
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from support.builds import accept, correct, decoded, reject, rows, save_photos
 
 from mirage_ds import MirageError, build, load
-from mirage_ds.work.workspace import Decision, Workspace
+from mirage_ds.store.workspace import Decision, Workspace
 
 
 def published(out):

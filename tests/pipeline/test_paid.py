@@ -20,8 +20,8 @@ from mirage_ds.billing import reply_cache as replies
 from mirage_ds.billing.ledger import ledger_of
 from mirage_ds.filters import clip
 from mirage_ds.masks.threshold import iou
+from mirage_ds.store.workspace import Workspace
 from mirage_ds.types import Similarities
-from mirage_ds.work.workspace import Workspace
 
 
 def painted_mask(server, row, source):

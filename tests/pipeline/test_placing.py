@@ -10,7 +10,7 @@ from support import service_replies
 from support.builds import accept, decoded, photo, quicken, rows
 
 from mirage_ds import MirageError, build
-from mirage_ds.work.workspace import Workspace
+from mirage_ds.store.workspace import Workspace
 
 SIDE = 192
 TURNS = (0, 70, 150, 230, 300)

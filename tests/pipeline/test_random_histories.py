@@ -1,19 +1,23 @@
-"""Over any history of builds, verdicts, options, lost photos and damaged files, the rule holds."""
+"""Over any history of builds, verdicts, options, editors, removals, regions and damage, the rule holds."""
 
 import shutil
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from support.builds import correct, rows, save_photos
 
 from mirage_ds import MirageError, build
-from mirage_ds.work.workspace import Decision, Workspace
-from mirage_ds.workflows.clean import clean
-from mirage_ds.workflows.reading import up_to_date
+from mirage_ds.actions.clean import clean
+from mirage_ds.actions.reading import up_to_date
+from mirage_ds.actions.remove import remove
+from mirage_ds.pipeline.guard import WouldLose
+from mirage_ds.store.workspace import Decision, Workspace
 
 EDITOR = """
 import hashlib
@@ -55,7 +59,7 @@ class History(RuleBasedStateMachine):
             run()
         except MirageError:
             assert before == manifest.read_bytes() and len(self.sent) == sent
-            return
+            return False
         after, lowered = rows(self.out), count is not None and count < self.count
         kept = {name for name, verdict in self.verdicts.items() if verdict in ("accept", "correct")}
         for name in self.expected.keys() - after.keys():
@@ -69,6 +73,7 @@ class History(RuleBasedStateMachine):
             if name in self.expected and name not in self.touched and (name in kept or not judging):
                 assert row == self.expected[name]
         self.count, self.expected, self.touched = count or self.count, after, set()
+        return True
 
     def build(self, **options):
         return lambda: build(self.photos, out=self.out, **self.options | options)
@@ -99,6 +104,42 @@ class History(RuleBasedStateMachine):
     def another_seed(self):
         if any(self.verdicts.get(name) != "reject" for name in self.expected):
             self.command(self.build(seed=1))
+
+    @rule(cleaning=st.booleans())
+    def remove_the_category_and_undo(self, cleaning):
+        def run():
+            remove(self.out, "cap")
+            if cleaning:
+                clean(self.out)
+            remove(self.out, "cap", undo=True)
+
+        if self.command(lambda: up_to_date(self.out)):
+            self.command(run)
+
+    @rule(defect=st.sampled_from(["dark spot", "rim chip"]))
+    def remove_a_type_and_undo(self, defect):
+        if self.command(self.build()):
+            remove(self.out, "cap", defect)
+            assert all(row["defect_type"] != defect for row in rows(self.out).values())
+            remove(self.out, "cap", defect, undo=True)
+            self.command(self.build())
+
+    @rule(seed=st.integers(0, 2))
+    def try_a_painter_and_go_back(self, seed):
+        if self.command(self.build()):
+            sent = len(self.sent)
+            with suppress(WouldLose):
+                build(self.photos, out=self.out, editor="cutpaste", seed=seed)
+            assert self.command(self.build()) and len(self.sent) == sent
+
+    @rule(left=st.sampled_from([None, 0, 30]))
+    def draw_or_erase_a_region(self, left):
+        if self.command(self.build()):
+            workspace, region = Workspace(self.out), np.tile(np.arange(64) >= (left or 0), (64, 1))
+            workspace.save_region(
+                "cap", "rim chip", workspace.outcomes()[0].source, None if left is None else region
+            )
+            self.command(self.build(), judging=True)
 
     @rule(pick=picks, verdict=st.sampled_from(["accept", "reject", "correct", None]))
     def decide(self, pick, verdict):

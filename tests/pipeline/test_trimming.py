@@ -11,10 +11,10 @@ from support.builds import decoded, photo, rows, save_photos
 from mirage_ds.errors import MirageError
 from mirage_ds.filters import clip
 from mirage_ds.filters.parts import close_ups
+from mirage_ds.legacy.states import FORMAT_1_CLIP
 from mirage_ds.masks.compose import bounding_box, change_score
 from mirage_ds.settings import DEFAULT_CLIP
-from mirage_ds.work.state import FORMAT_1_CLIP
-from mirage_ds.work.workspace import Decision, Workspace
+from mirage_ds.store.workspace import Decision, Workspace
 
 DEFECT, STICKER = np.s_[9:19, 9:19], np.s_[41:55, 41:55]
 """Less their rims, which the masker rounds off."""

@@ -16,10 +16,10 @@ from skimage import data
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.pages import attempt, chromium, visiting, with_margin
 
+from mirage_ds.pages.server import LOOPBACK, serve
 from mirage_ds.review.review_app import review_app
 from mirage_ds.review.reviews import Reviews
-from mirage_ds.review.server import LOOPBACK, serve
-from mirage_ds.work.workspace import Decision, Workspace
+from mirage_ds.store.workspace import Decision, Workspace
 
 LOADED = "() => tiles.firstChild && [...tiles.children].every(tile => tile.firstChild.naturalWidth)"
 

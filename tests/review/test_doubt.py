@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from support.pages import with_margin
 
 from mirage_ds.review.doubt import doubts
+from mirage_ds.store.workspace import Outcome
 from mirage_ds.types import Reason, Sample
-from mirage_ds.work.workspace import Outcome
 
 
 def outcome(reason=None, picture="p", **fields):

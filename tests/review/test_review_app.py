@@ -10,12 +10,12 @@ from PIL import Image
 from support.pages import SHAPE, attempt, cards, decide, draw_region, rectangle, undo, upload
 
 from mirage_ds.cli import main
+from mirage_ds.pages.server import MAX_UPLOAD
 from mirage_ds.review.render import thumbnail
 from mirage_ds.review.review_app import review_app
 from mirage_ds.review.reviews import Reviews
-from mirage_ds.review.server import MAX_UPLOAD
 from mirage_ds.sources.images import encode_png
-from mirage_ds.work.workspace import Decision
+from mirage_ds.store.workspace import Decision
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from support.pages import (
 )
 from support.reviewing import dab, expect, on_canvas, pick, press, red, says, shows, toggle
 
-from mirage_ds.work.workspace import Decision
+from mirage_ds.store.workspace import Decision
 
 
 def test_the_views_show_their_pictures(page):

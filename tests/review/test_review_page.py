@@ -28,7 +28,7 @@ from support.reviewing import (
 import mirage_ds
 from mirage_ds.review.review_app import review_app
 from mirage_ds.review.reviews import Reviews
-from mirage_ds.work.workspace import Decision
+from mirage_ds.store.workspace import Decision
 
 DOUBTFUL_FIRST = ["narrow", "faint", "near-miss", "plain", "unchanged", "painted", "blocked"]
 
@@ -191,3 +191,22 @@ def test_the_review_command_serves_until_ctrl_c(browser, tmp_path, work):
         finally:
             process.kill()
     assert work.decisions() == {"narrow": Decision(verdict="reject")}
+
+
+def test_every_click_on_undo_is_a_step(page, work):
+    press(page, *"aaa")
+    expect(page.locator("#counts")).to_contain_text("3 of")
+    for _ in range(3):
+        page.click("#undo")
+        page.wait_for_timeout(300)
+    expect(page.locator("#counts")).to_contain_text("0 of")
+    assert not verdicts(work)
+
+
+def test_a_limit_that_is_typed_without_enter_rejects_no_unseen_sample(page, work):
+    shown = page.locator("#texts dd").last.inner_text()
+    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+    page.locator("input[type=number]").first.press_sequentially("0.99")
+    page.click("#reject", force=True)
+    page.wait_for_timeout(500)
+    assert verdicts(work).keys() <= {shown}

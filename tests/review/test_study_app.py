@@ -16,11 +16,11 @@ from support.pages import OWN_PAGE, make_study
 
 import mirage_ds
 from mirage_ds.cli import main
-from mirage_ds.review import server
-from mirage_ds.review.study_app import study_app
+from mirage_ds.pages import server
+from mirage_ds.store.workspace import Decision, Workspace
 from mirage_ds.study.store import Study
+from mirage_ds.study.study_app import study_app
 from mirage_ds.study.voting import Voting
-from mirage_ds.work.workspace import Decision, Workspace
 
 
 def join(app):

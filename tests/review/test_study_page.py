@@ -3,7 +3,7 @@
 import pytest
 from support.pages import MARKUP, PHONE, click_twice, lose_reply, make_study, serving, swipe, visiting
 
-from mirage_ds.review.study_app import study_app
+from mirage_ds.study.study_app import study_app
 from mirage_ds.study.voting import Voting
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -97,16 +97,36 @@ def test_on_a_phone_the_pictures_are_stacked_and_a_tap_zooms_without_voting(brow
     with visiting(browser, url, PHONE) as page:
         ready(page, "Pair 1 of 3")
         top, bottom = (page.locator(f"#{side}-picture").bounding_box() for side in ("left", "right"))
-        assert top["width"] == bottom["width"] > 360 and top["y"] + top["height"] <= bottom["y"]
+        assert top["width"] == bottom["width"] > 330 and top["y"] + top["height"] <= bottom["y"]
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         image = page.locator("#left-picture img")
         page.tap("#left-picture")
         zoomed = image.bounding_box()
         assert zoomed["width"] == pytest.approx(2.5 * top["width"])
         swipe(page, [(x, top["y"] + 100) for x in (200, 250, 300)])
-        assert image.bounding_box()["x"] < zoomed["x"] - 100
+        assert image.bounding_box()["x"] == pytest.approx(zoomed["x"] + 100, abs=5)
         page.tap("#left-picture")
         expect(image).not_to_have_class("close")
         page.tap("text=Bottom")
         ready(page, "Pair 2 of 3")
         assert choices(study) == ["right"]
+
+
+@pytest.mark.parametrize("height", [664, 844])
+def test_on_a_phone_both_pictures_fit_above_the_choices(browser, url, height):
+    with visiting(browser, url, PHONE | {"viewport": {"width": 390, "height": height}}) as page:
+        ready(page, "Pair 1 of 3")
+        page.evaluate("document.getElementById('pair').style.setProperty('--aspect', 1)")
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        assert page.locator("#left-picture").bounding_box()["y"] >= 0
+
+
+def test_undo_after_a_lost_reply_takes_back_that_vote(page, study):
+    page.click("#right")
+    ready(page, "Pair 2 of 3")
+    lose_reply(page, "api/votes")
+    page.click("#left")
+    expect(page.locator("#trouble")).to_contain_text("may not be saved")
+    page.click("#undo")
+    expect(page.locator("#trouble")).to_be_hidden()
+    assert choices(study) == ["right"]

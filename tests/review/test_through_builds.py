@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 from support.builds import decoded, photo, rows, save_photos
-from support.pages import OWN_PAGE, cards, decide, draw_region, undo, upload
+from support.detectors import part
+from support.pages import OWN_PAGE, cards, decide, draw_region, serving, undo, upload, visiting
 
 from mirage_ds import build, load
 from mirage_ds.review.review_app import review_app
 from mirage_ds.review.reviews import Reviews
 from mirage_ds.sources.images import encode_png
-from mirage_ds.work.lock import locked
+from mirage_ds.store.lock import locked
+from mirage_ds.store.workspace import Workspace
 
 
 def opened(out):
@@ -110,3 +112,77 @@ def test_a_removed_defect_type_is_not_bought_again(paid, server, out):
     assert kept(client) == rows(out).keys() and len(rows(out)) == 2 and len(server.log) == 4
     paid(count=4)
     assert {card["defect_type"] for card in cards(client).values()} == {"dark spot"}
+
+
+def of_type(out, name):
+    return {key: row for key, row in rows(out).items() if row["defect_type"] == name}
+
+
+def test_a_type_whose_samples_are_all_rejected_gets_new_ones(paid, out):
+    paid(count=10)
+    client, rejected = opened(out), of_type(out, "rim chip")
+    for name in rejected:
+        decide(client, name, verdict="reject")
+    paid(count=10)
+    assert len(of_type(out, "rim chip")) == 5 and rejected.keys().isdisjoint(rows(out))
+
+
+@pytest.fixture
+def painted(photos, out, catalogue):
+    entries = (f'[[cap]]\nname = "{name}"\ndescription = "A {name}."\n' for name in ("stain", "scratch"))
+    catalogue.write_text("".join(entries), "utf-8")
+    build(photos, out=out, count=10, defects=catalogue)
+    return opened(out)
+
+
+@pytest.mark.parametrize("verdicts", [("accept", None), ("reject",)])
+def test_a_region_is_painted_whatever_was_decided_before(painted, out, verdicts):
+    stains, region = of_type(out, "stain"), np.zeros((64, 64), bool)
+    region[:, 36:] = True
+    for verdict in verdicts:
+        for name in stains:
+            decide(painted, name, verdict=verdict)
+    draw_region(painted, min(stains), region)
+    build(out=out)
+    assert [(mask_in(row) & ~region).any() for row in of_type(out, "stain").values()] == [False] * 5
+
+
+def test_a_type_comes_back_when_a_region_without_room_is_erased(painted, out):
+    workspace, speck = Workspace(out), np.zeros((64, 64), bool)
+    speck[0, 0] = True
+    workspace.save_region("cap", "stain", workspace.outcomes()[0].source, speck)
+    build(out=out)
+    assert not of_type(out, "stain")
+    workspace.save_region("cap", "stain", "", None)
+    build(out=out)
+    assert len(of_type(out, "stain")) == 5
+
+
+def test_the_page_asks_before_it_saves_a_region_on_the_background(browser, out, tmp_path):
+    from support.reviewing import confirm, expect, says
+
+    (tmp_path / "disc").mkdir()
+    for seed in range(4):
+        (tmp_path / f"disc/{seed}.png").write_bytes(
+            encode_png(np.pad(part(seed), [(40,), (40,), (0,)], "edge"))
+        )
+    build(tmp_path / "disc", out=out, count=2)
+    with serving(review_app(Reviews(out))) as url, visiting(browser, url) as page:
+        page.click("#region")
+        expect(page.locator("#tools")).to_be_visible()
+        box = page.locator("#canvas").bounding_box()
+        page.click(
+            "#canvas",
+            position={
+                "x": box["width"] / 2,
+                "y": box["height"] / 2 - min(box["width"], box["height"]) * 0.45,
+            },
+        )
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.click("#save")
+        says(page, "beside the product")
+        assert not Workspace(out).regions("disc")
+        page.wait_for_timeout(600)
+        assert "beside the product" in confirm(page, "#save")
+        says(page, "is saved")
+    assert Workspace(out).regions("disc")

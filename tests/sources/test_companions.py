@@ -1,4 +1,4 @@
-"""Masks and overlays are known by their content, and photos that only resemble them stay photos."""
+"""Masks are known by their content, and photos that only resemble them stay photos."""
 
 import cv2
 import numpy as np
@@ -130,41 +130,36 @@ def test_two_tone_photos_on_black_are_taken_where_they_are_no_photos_masks(tmp_p
     assert taken(tmp_path / "washer") == "0.png 1.png"
 
 
-def tinted(photo):
-    heat = cv2.applyColorMap(cv2.GaussianBlur(WHITE, (0, 0), 6), cv2.COLORMAP_JET)
-    return cv2.addWeighted(photo, 0.5, heat, 0.5, 0)
+def boxed(name):
+    return cv2.rectangle(grainy(name), (20, 30), (60, 50), (255, 0, 0), 1)
 
 
-OVERLAYS = {
-    "box": lambda photo: cv2.rectangle(photo.copy(), (20, 30), (60, 50), (255, 0, 0), 1),
-    "white box": lambda photo: cv2.rectangle(photo.copy(), (20, 30), (60, 50), (255, 255, 255), 2),
-    "wash": lambda photo: np.where(SPOT[..., None], photo // 2 + np.uint8([0, 127, 0]), photo),
-    "heatmap": tinted,
-}
-
-
-# Under a heatmap, JPEG leaves nothing of a photo that is only grain.
-@pytest.mark.parametrize(
-    ("form", "name"),
-    [
-        (form, name)
-        for form in OVERLAYS
-        for name in ["a/2.jpg", "a/2_检查.png", "b/2.png", "b/2_vis.jpg"]
-        if form != "heatmap" or name.endswith("png")
-    ],
-)
-def test_an_overlay_marks_its_photo(tmp_path, form, name):
-    scene(tmp_path, "a/1.png a/2.png", {name: OVERLAYS[form](grainy("a/2.png"))})
-    source = find_photos(tmp_path)
+@pytest.mark.parametrize("name", ["a/2_vis.jpg", "a/2-overlay.png", "overlays/2.png", "a/heatmaps/2.png"])
+def test_an_overlay_marks_its_photo(tmp_path, name):
+    source = find_photos(scene(tmp_path, "a/1.png a/2.png", {name: boxed("a/2.png")}))
     assert [photo.file for photo in source.categories.pop("a")] == ["a/1.png"]
     assert not source.categories
     assert "drawing" in source.why(name)
 
 
-def test_ink_is_known_without_its_photo_but_a_stamp_on_every_photo_is_none(tmp_path):
-    inked = {f"{n}.png": OVERLAYS["box"](grainy(n)) for n in "xy"}
-    assert taken(scene(tmp_path / "odd", "1.png 2.png", inked)) == "1.png 2.png"
-    assert taken(scene(tmp_path / "all", "", inked)) == "x.png y.png"
+@pytest.mark.parametrize("name", ["a/2.jpg", "a/2_检查.png", "a/checked 2.png", "b/2.png"])
+def test_what_may_be_an_overlay_stops_the_build(tmp_path, name):
+    with pytest.raises(UnclearSource, match=r"share a name|look like one product"):
+        find_photos(scene(tmp_path, "a/1.png a/2.png", {name: boxed("a/2.png")}))
+
+
+def test_labelmes_voc_export(tmp_path):
+    def classes(ids):
+        image = Image.fromarray(np.where(SMALL, 255, ids).astype(np.uint8))
+        image.putpalette([0, 0, 0, 128, 0, 0, *[9] * 3 * 253, 224, 224, 192])
+        return image
+
+    files = {"class_names.txt": "_background_\nscratch"}
+    for n, ids in ((1, 0 * SPOT), (2, SPOT)):
+        files[f"SegmentationClass/{n}.png"] = classes(ids)
+        files[f"SegmentationClassNpy/{n}.npy"] = b"\x93NUMPY"
+        files[f"SegmentationClassVisualization/{n}.jpg"] = boxed(n)
+    assert taken(scene(tmp_path, "JPEGImages/1.jpg JPEGImages/2.jpg:bad", files)) == "JPEGImages/1.jpg"
 
 
 def test_a_product_called_mask_marks_no_other(tmp_path):
@@ -172,8 +167,8 @@ def test_a_product_called_mask_marks_no_other(tmp_path):
 
 
 def test_copies_and_other_views_are_photos(tmp_path):
-    copies = dict.fromkeys(["1 - Copy.png", "1.bmp"], grainy("1.png"))
-    assert len(taken(scene(tmp_path, "1.png 1_left.png 1.jpg", copies)).split(".")) == 6
+    copies = {"1 - Copy.png": grainy("1.png")}
+    assert len(taken(scene(tmp_path, "1.png 1b.png 2_left.png 2_top.jpg", copies)).split(".")) == 6
 
 
 def test_few_of_many_photos_are_decoded(tmp_path, monkeypatch):
@@ -185,15 +180,3 @@ def test_few_of_many_photos_are_decoded(tmp_path, monkeypatch):
         == 121
     )
     assert len(decoded) <= 3
-
-
-@pytest.mark.parametrize("suffix", ["png", "jpg"])
-def test_a_part_in_another_colour_on_the_same_rig_is_no_overlay(tmp_path, suffix):
-    rig = cv2.GaussianBlur(grainy("rig").astype(np.float32), (0, 0), 1) * 8 - 980
-    shots = {
-        f"{name}/1.{suffix}": (np.where(SPOT[..., None], colour, rig) + grainy(name) - 140)
-        .clip(0, 255)
-        .astype(np.uint8)
-        for name, colour in [("grey", (200, 200, 200)), ("red", (230, 20, 20))]
-    }
-    assert taken(scene(tmp_path, "", shots)) == " ".join(shots)

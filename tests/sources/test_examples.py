@@ -75,9 +75,28 @@ def test_a_photo_with_several_types_is_an_example_of_each(tmp_path):
     assert np.array_equal(dent.read_whole_mask(SPOT.shape), dent.read_mask(SPOT.shape) | SPOT)
 
 
-def test_a_vivid_defect_is_no_overlay_and_an_overlay_is_no_example(tmp_path):
+TURNED = {
+    "instances_default.json": coco(
+        ["a.png"], ("a.png", {"bbox": [18, 44, 60, 8], "attributes": {"rotation": 45}})
+    ),
+    "a.xml": """<annotation><object><name>scratch</name><bndbox><xmin>18</xmin><ymin>44</ymin><xmax>78</xmax>
+        <ymax>52</ymax></bndbox><attributes><attribute><name>rotation</name><value>45.0</value></attribute>
+        </attributes></object></annotation>""",
+    **cvat('<box label="scratch" xtl="18" ytl="44" xbr="78" ybr="52" rotation="45"/>'),
+}
+
+
+@pytest.mark.parametrize("file", TURNED)
+def test_a_turned_box_is_turned_and_keeps_its_class(tmp_path, file):
+    folder = scene(tmp_path, "images/default/a.png", {f"annotations/{file}": TURNED[file]})
+    (example,) = find_examples(folder, ["gear"])["gear"]
+    mask = example.read_mask(SPOT.shape)
+    assert example.defect == "scratch" and mask[30, 30] and mask[66, 66] and not mask[48, 22]
+
+
+def test_an_overlay_is_no_example(tmp_path):
     red = np.where(SPOT[..., None], np.uint8([255, 0, 0]), grainy("dent/a.png"))
-    files = {"paint/a.png": red, "paint/a_mask.png": SPOT, "dent/a_mask.png": SPOT, "dent/a.bmp": red}
+    files = {"paint/a.png": red, "paint/a_mask.png": SPOT, "dent/a_mask.png": SPOT, "dent/a_overlay.bmp": red}
     assert described(scene(tmp_path, "dent/a.png", files), ["gear"]) == {
         "gear": [("dent/a.png", "dent"), ("paint/a.png", "paint")]
     }

@@ -66,6 +66,8 @@ MARKING = [
     ("images/good.txt", "1.jpg\n"),
     ("ImageSets/Main/val.txt", "2\n"),
     ("ImageSets/Main/scratch_train.txt", "1 -1\n2  1\n"),
+    ("ImageSets/Main/ok_default.txt", "1  1\n2 -1\n"),
+    ("ImageSets/Main/missing_screw_default.txt", "1 -1\n2  1\n"),
     ("Etiketten/2.txt", YOLO),
     ("a.yaml", "clean: [1.jpg]\nscratch: [2.jpg]\n"),
     ("split.csv", "file,split\n1.jpg,train\n2.jpg,test\n"),
@@ -82,7 +84,7 @@ def test_a_marked_photo_is_left_out_wherever_the_label_lies(two, file, content, 
     "files",
     [
         {"labels/1.txt": "", "labels/2.txt": "\n"},
-        {"images/1.json": labelme("1.jpg", "OK"), "images/2.json": labelme("2.jpg")},
+        {"images/1.json": labelme("1.jpg", "OK"), "images/2.json": labelme("2.jpg", "__ignore__")},
         {"labels/1.txt": YOLO, "labels/2.txt": YOLO, "data.yaml": "names: [good, dent]"},
         {"images/log.csv": "file,time,exposure,camera\n1.jpg,2024-05-01T10:00,4.5,top\n2.jpg,10:01,4,left\n"},
         {"images/log.csv": "Datei;Größe\n1.jpg;45\n2.jpg;46\n".encode("cp1252")},
@@ -182,4 +184,4 @@ def test_a_label_outweighs_a_good_folder_and_the_build_can_say_why(tmp_path):
     assert source.why("good/2.jpg") == "marked by a mask or a label file (good/2.json)"
     assert (source.why("good/1.jpg"), source.why("test/1.jpg")) == (None, "in a test split")
     assert (source.left_out, source.skipped) == (("good/2.jpg",), ("4.gif", "good/3.HEIC"))
-    assert "good/2.jpg" in source.notes[0] and "4.gif, good/3.HEIC" in source.notes[1]
+    assert "good/2.jpg" in source.notes[0] and "4.gif, good/3.HEIC" in source.notes[-1]

@@ -94,7 +94,10 @@ def test_a_hairline_in_a_darker_class_colour_is_kept(width, colour, start):
     pixels = painted((0, 0, 0), (250, 50, 80), (0, 0, 0))
     pixels[start[1] : start[1] + width, start[0] : 50] = colour
     pixels = cv2.line(pixels, (30, 2), (50, 12), colour)
-    for file in (saved(pixels), saved(Image.fromarray(pixels).quantize(dither=0))):
+    palette, indices = np.unique(pixels.reshape(-1, 3), axis=0, return_inverse=True)
+    indexed = Image.fromarray(indices.reshape(pixels.shape[:2]).astype(np.uint8))
+    indexed.putpalette(palette.tobytes())
+    for file in (saved(pixels), saved(indexed)):
         assert np.array_equal(read_mask(file), pixels.any(axis=2))
 
 

@@ -1,4 +1,5 @@
 import pytest
+from support.detectors import part, spotted
 from support.picture_files import grainy, scene, tree
 
 from mirage_ds.sources.discover import UnclearSource, find_photos
@@ -39,6 +40,7 @@ def test_a_named_subfolder_stops_the_build_until_the_good_photos_are_named(tmp_p
         "images/a.png checked/b.png",
         "gear/images/a.png gear/stain/a.png",
         "train/a.png train/stain/a.png test/a.png",
+        "gear/a.png scratched_gear/a.png",
         "train/0/a.png train/1/a.png",
     ],
 )
@@ -52,6 +54,7 @@ def test_other_signs_of_sorting(tmp_path, files):
     [
         ("4711/a.png gear/a.png", ""),
         ("bolt/a.png gear/a.png", "gear_ng/a.png"),
+        ("bolt/a.png stained_glass/stained_glass_1.png", ""),
         ("ok_1.png ok_2.png", "stain_1.png"),
         ("1.png 2.png 3.png 4.png 5.png good_example.png", ""),
     ],
@@ -62,5 +65,15 @@ def test_what_is_not_ambiguous(tmp_path, good, others):
 
 
 def test_a_picture_of_the_rig_beside_products_is_left_out(tmp_path):
-    source = find_photos(scene(tmp_path, "a/1.png a/2.png b/1.png b/2.png", {"rig.jpg": grainy(0)[:50]}))
+    source = find_photos(
+        scene(tmp_path, "a/1.png a/2.png b/1.png:bad b/2.png:bad", {"rig.jpg": grainy(0)[:50]})
+    )
     assert (list(source.categories), source.left_out) == (["a", "b"], ("rig.jpg",))
+
+
+def test_folders_that_show_one_product_are_no_two_products_until_they_are_named(tmp_path):
+    photos = {f"{'mauvais' if n % 2 else 'bon'}/{n}.png": part(n) for n in range(12)}
+    scene(tmp_path, "", {name: spotted(it, 0)[0] if "mauvais" in name else it for name, it in photos.items()})
+    with pytest.raises(UnclearSource, match="bon and mauvais look like one product"):
+        find_photos(tmp_path)
+    assert list(find_photos(tmp_path, products=["Bon", "mauvais"]).categories) == ["bon", "mauvais"]

@@ -6,6 +6,7 @@ import pytest
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from support.picture_files import saved, tiff
 
 from mirage_ds.errors import MirageError
@@ -46,7 +47,7 @@ KINDS |= {
     "32-bit": (GREY * np.uint32(257), {}, GREY),
 }
 STORAGE = st.tuples(
-    st.sampled_from([{}, {"compression": "zlib"}, {"compression": "zlib", "predictor": 2}]),
+    st.sampled_from([{}, {"compression": "lzw"}, {"compression": "zlib", "predictor": 2}]),
     st.sampled_from([{}, {"rowsperstrip": 4}, {"tile": (16, 16)}]),
     st.sampled_from([{"byteorder": "<"}, {"byteorder": ">"}]),
 ).map(lambda parts: parts[0] | parts[1] | parts[2])
@@ -89,6 +90,16 @@ def test_turned_files_as_pillow_writes_them(path, orientation, compression, dtyp
     assert np.array_equal(read_mask(path), GREY > 99)
 
 
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [("1", "group4"), ("1", "raw"), ("RGB", "jpeg"), ("YCbCr", "jpeg"), ("YCbCr", "raw")],
+)
+def test_fax_and_jpeg_files_give_what_pillow_sees(mode, compression):
+    image = Image.fromarray(cv2.GaussianBlur(RGB, (0, 0), 3)).convert(mode)
+    expected = np.array(image.convert("L" if mode == "1" else "RGB"), int)
+    assert np.abs(read_image(saved(image, "TIFF", compression=compression)) - expected).mean() < 3
+
+
 def retagged(file, **tags):
     buffer = io.BytesIO(file)
     with tifffile.TiffFile(buffer) as opened:
@@ -128,8 +139,6 @@ def test_negative_and_floating_point_values_are_named(dtype, pixels):
 
 def test_a_sound_file_that_is_not_read_is_not_called_damaged():
     planes = tiff(RGB.transpose(2, 0, 1) * np.uint16(257), photometric="rgb", planarconfig="separate")
-    with pytest.raises(MirageError, match=r"16 bits in separate planes \(RGB, compression LZW\)"):
-        read_image(retagged(planes, Compression=5))
     with pytest.raises(MirageError, match=r"16 bits \(CMYK"):
         read_image(tiff(np.zeros((4, 4, 4), np.uint16), photometric="separated"))
     with pytest.raises(MirageError, match="limit is 80 megapixels"):

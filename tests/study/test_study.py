@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from mirage_ds.errors import MirageError
+from mirage_ds.sources.images import read_image
 from mirage_ds.study.blinding import LONGEST_SIDE, blind, common_size
 from mirage_ds.study.methods import real_photos, shared_categories
 from mirage_ds.study.ranking import Vote, rank
@@ -99,3 +100,12 @@ def test_photos_of_no_clear_category_or_without_defects_are_refused(tmp_path, gi
     lay_out(tmp_path, "0.jpg", "good/1.jpg")
     with pytest.raises(MirageError, match="no defect photos"):
         real_photos(tmp_path / given_folder, categories)
+
+
+def test_pictures_of_mixed_proportions_keep_them():
+    pictures = [np.zeros(shape, np.uint8) for shape in ((100, 360), (100, 100), (360, 100))]
+    for picture in pictures:
+        picture[30:70, 30:70] = 255
+    for _, jpeg in blind({"a": pictures, "b": pictures}):
+        white = read_image(jpeg) > 200
+        assert white.any(axis=0).sum() == pytest.approx(white.any(axis=1).sum(), abs=2)

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow.parquet as pq
 from PIL import Image
 
-from mirage_ds.work.workspace import Decision, Workspace
+from mirage_ds.store.workspace import Decision, Workspace
 
 CATALOGUE = """
 [[{0}]]
@@ -111,7 +111,7 @@ def quicken(set_attribute):
     from mirage_ds.billing import batch_jobs as batches
     from mirage_ds.billing import client
     from mirage_ds.masks import registry
-    from mirage_ds.workers import pool
+    from mirage_ds.processes import pool
 
     set_attribute(registry, "load_masker", lambda spec, device: DifferenceMasker())
     set_attribute(pool, "device_of", lambda index: "cpu")

@@ -29,6 +29,7 @@ class Commit:
     files: dict
     added: list
     deleted: list
+    title: str = "Update"
 
 
 @dataclass
@@ -45,11 +46,11 @@ class Repo:
         """Those after the one that the Hub makes with the repository."""
         return self.history[1:]
 
-    def commit(self, added, deleted=()):
+    def commit(self, added, deleted=(), title="Update"):
         before = self.files if self.history else {}
         files = {name: content for name, content in (before | added).items() if name not in deleted}
         sha = hashlib.sha1(repr((len(self.history), [_oid(each) for each in files.values()])).encode())
-        self.history.append(Commit(sha.hexdigest(), files, list(added), list(deleted)))
+        self.history.append(Commit(sha.hexdigest(), files, list(added), list(deleted), title))
         return sha.hexdigest()
 
     def at(self, revision):
@@ -164,6 +165,8 @@ class _Handler(BaseHTTPRequestHandler):
             f"/api/{_KIND}/{_REPO}/settings": self.settings,
             f"/api/{_KIND}/{_REPO}/preupload/.+": self.preupload,
             f"/api/{_KIND}/{_REPO}/commit/.+": self.commit,
+            f"/api/{_KIND}/{_REPO}/commits/(.+)": self.commits,
+            f"/api/{_KIND}/{_REPO}/super-squash/.+": self.squash,
             f"/api/{_KIND}/{_REPO}/tree/([^/]+)/?(.*)": self.tree,
             f"/api/{_KIND}/{_REPO}/paths-info/([^/]+)": self.paths_info,
             f"(?:/datasets)?/{_REPO}.git/info/lfs/objects/batch": self.batch,
@@ -254,8 +257,18 @@ class _Handler(BaseHTTPRequestHandler):
                 added[value["path"]] = self.hub.blobs[value["oid"]]
             elif kind == "deletedFile":
                 deleted.append(value["path"])
-        sha = repo.commit(added, deleted)
+        sha = repo.commit(added, deleted, json.loads(self.body.splitlines()[0])["value"]["summary"])
         return {"commitUrl": f"{self.hub.url}/datasets/{name}/commit/{sha}", "commitOid": sha}
+
+    def commits(self, name, revision):
+        common = {"authors": [], "date": "2026-01-01T00:00:00.000Z", "message": ""}
+        return [{"id": each.sha, "title": each.title, **common} for each in reversed(self.repo(name).history)]
+
+    def squash(self, name):
+        repo = self.repo(name, write=True)
+        files, repo.history = repo.files, []
+        repo.commit(files, title=json.loads(self.body)["message"])
+        return {}
 
     def entries(self, name, revision):
         files = self.repo(name).at(revision).files

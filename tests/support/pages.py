@@ -9,11 +9,11 @@ import pytest
 from werkzeug.serving import make_server
 
 from mirage_ds.sources.images import encode_png
+from mirage_ds.store.results import Edit, Result, save_result
+from mirage_ds.store.workspace import Outcome, Workspace
 from mirage_ds.study.blinding import blind
 from mirage_ds.study.store import GoodPart, Picture, Study, StudyDesign
 from mirage_ds.types import Reason, Sample, Similarities
-from mirage_ds.work.results import Edit, Result, save_result
-from mirage_ds.work.workspace import Outcome, Workspace
 
 SHAPE = (60, 90)
 MARKUP = '<img src=x onerror="document.title=1"><b>crack</b>'

@@ -98,8 +98,11 @@ def _obstacle(collage: Collage, limits: Limits, product: np.ndarray | None) -> s
     mask = collage.mask
     if not collage.shows:
         return "it is too faint"
-    if limits.roi is not None and limits.roi[mask].mean() < 0.95:
-        return "the region is too small or too narrow for it"
+    if limits.roi is not None:
+        # A part is taken with a margin, which a region that follows its outline cuts off at no harm.
+        room = grown(resize_mask(limits.roi, (SIDE, SIDE)), 3)
+        if resize_mask(room, mask.shape)[mask].mean() < 0.95:
+            return "the region is too small or too narrow for it"
     if product is not None and resize_mask(product, mask.shape)[mask].mean() < _ON_PRODUCT:
         return "it would lie beside the product"
     if not limits.min_area <= mask.mean() <= limits.max_area:

@@ -62,7 +62,8 @@ class Marks:
             # A patch on a thin part is not much wider than the part.
             widest = min(1.3 * self.scene.girth, _FURTHER_RADIUS * size if self.area else high)
             widest = np.clip(widest, 2 * low, high) if kind.is_patch else high
-            radius = log_uniform(self.rng, low, widest)
+            # The first mark leans to the large: specks alone teach a model little about outlines.
+            radius = low * (widest / low) ** self.rng.beta(1 if self.area else 2, 1)
         else:
             radius = float(np.clip(np.sqrt(wanted / kind.bulk), _LEAST_RADIUS, 2 * high))
         radius = min(radius, np.sqrt(max(room, 0) / kind.bulk))

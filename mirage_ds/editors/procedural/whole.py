@@ -17,7 +17,7 @@ def stacked(canvas: Canvas, rng: Generator) -> None:
     """Two parts were fed at once, and one lies on the other."""
     labels, areas = pieces(canvas.product > 0.5)
     part = canvas.product * grown(labels == areas.argmax(), 2)
-    shift = heading(any_angle(rng)) * canvas.radius * rng.uniform(0.08, 0.3)
+    shift = heading(any_angle(rng)) * canvas.radius * rng.uniform(0.35, 0.6)
     flow = turned(canvas, canvas.centre, either_way(rng) * rng.uniform(0.1, 0.6), shift)
     canvas.moved_piece = put(canvas, rng, part, flow, lift=0.02)
     canvas.shade(canvas.moved_piece * either_way(rng) * rng.uniform(0.01, 0.04))

@@ -110,7 +110,8 @@ def _coco_region(it: dict[str, Any], shape: Shape) -> Mask:
             region |= marks.polygon(part, shape)
         return region
     left, top, width, height = map(float, it["bbox"])
-    return marks.box([left, top, left + width, top + height], shape)
+    degrees = float((it.get("attributes") or {}).get("rotation") or 0)
+    return marks.box([left, top, left + width, top + height], shape, degrees)
 
 
 def _unpack(text: str) -> list[int]:

@@ -16,6 +16,7 @@ from mirage_ds.types import Mask
 Shape = tuple[int, int]
 """Height and width."""
 Draw = Callable[[Shape], Mask]
+_NO_DEFECT = ("clean", "background", "_background_", "__ignore__")
 MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 """What a file raises whose structure is not the one that its format promises."""
 
@@ -54,7 +55,7 @@ class Statement:
 
 def is_clean(name: str) -> bool:
     """Whether a class says that the part is good."""
-    return kind_of(name) is Kind.GOOD or name.casefold() in ("clean", "background", "_background_")
+    return kind_of(name) is Kind.GOOD or name.casefold() in _NO_DEFECT
 
 
 def defects_among(marks: Iterable[Mark]) -> list[Mark]:
@@ -97,15 +98,22 @@ def polygon(points: Any, shape: Shape) -> Mask:
     return region if region.any() else line(corners, shape, 1)
 
 
-def box(points: Any, shape: Shape) -> Mask:
-    """From two opposite corners."""
+def box(points: Any, shape: Shape, degrees: float = 0) -> Mask:
+    """From two opposite corners, and turned clockwise about its centre."""
     (left, top), (right, bottom) = _points(points).min(axis=0), _points(points).max(axis=0)
-    return polygon([left, top, right, top, right, bottom, left, bottom], shape)
+    return polygon(_turned([left, top, right, top, right, bottom, left, bottom], degrees), shape)
 
 
-def ellipse(centre: Any, radii: Any, shape: Shape) -> Mask:
+def ellipse(centre: Any, radii: Any, shape: Shape, degrees: float = 0) -> Mask:
     angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
-    return polygon(_points(centre) + _points(radii) * np.stack([np.cos(angles), np.sin(angles)], 1), shape)
+    rim = _points(centre) + _points(radii) * np.stack([np.cos(angles), np.sin(angles)], 1)
+    return polygon(_turned(rim, degrees), shape)
+
+
+def _turned(points: Any, degrees: float) -> Any:
+    corners, (cos, sin) = _points(points), (np.cos(np.radians(degrees)), np.sin(np.radians(degrees)))
+    centre = corners.mean(axis=0)
+    return (corners - centre) @ [[cos, sin], [-sin, cos]] + centre if degrees else corners
 
 
 def line(points: Any, shape: Shape, width: int = 3) -> Mask:

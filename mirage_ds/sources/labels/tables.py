@@ -34,6 +34,9 @@ def read_table(
     if (parsed := find_columns(text, index.knows, spaces=file.suffix.lower() in (".txt", ".lst"))) is None:
         return None
     photos, columns = _with_folders(*parsed, index)
+    ticks = columns[0].values if len(columns) == 1 and not columns[0].name else set()
+    if ticks and ticks <= {"1", "0", "-1"} and ("-1" in ticks or file.parent.parent.name == "ImageSets"):
+        return _class_list(file, photos, columns[0])
     named = kind_of(re.sub(r"(?i)[ _-]?(list|files|names)$", "", file.stem))
     # Any table of numbers has a column that counts like photos named 1, 2 and 3.
     counts = all(map(str.isdigit, photos.cells)) and named is not Kind.DEFECT
@@ -46,9 +49,7 @@ def read_table(
     judged = [(it, _verdicts(file, it, mask_at)) for it in columns if it not in splits]
     read = [verdicts for _, verdicts in judged if verdicts]
     if not read and named in (Kind.GOOD, Kind.DEFECT):
-        # In VOC's scratch_train.txt, 1 is a photo with a scratch and -1 one without.
-        ticks = next((it.cells for it in columns if "-1" in it.values <= {"1", "0", "-1"}), photos.cells)
-        read = [[[] if named is Kind.GOOD or tick == "-1" else [Mark(file)] for tick in ticks]]
+        read = [[[] if named is Kind.GOOD else [Mark(file)] for _ in photos.cells]]
     only_defects = named is Kind.DEFECT or any(
         kind_of(it.name) is Kind.DEFECT or _is_region(it) or {*map(kind_of, it.values)} == {Kind.DEFECT}
         for it in columns
@@ -63,6 +64,16 @@ def read_table(
             lists_all = bool(read) and not (only_defects and said)
             statements.append(Statement(photo, found, lists_all, held_out, bool(said), doubt))
     return statements or _mere_list(file, photos, columns, index)
+
+
+def _class_list(file: Path, photos: Column, ticks: Column) -> list[Statement]:
+    """In VOC's `<class>_<split>.txt`, -1 is a photo without the class, and 0 one where it is hard to see."""
+    name = file.stem.rpartition("_")[0] or file.stem
+    clean, mark = ("1", Mark(file)) if is_clean(name) else ("-1", Mark(file, name))
+    return [
+        Statement(photo, [] if tick == clean else [mark], lists_all=True)
+        for photo, tick in zip(photos.cells, ticks.cells, strict=True)
+    ]
 
 
 def _mere_list(file: Path, photos: Column, columns: list[Column], index: Index) -> list[Statement]:

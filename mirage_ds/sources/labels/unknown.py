@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mirage_ds.sources.folders import EXTENSIONS
 from mirage_ds.sources.matching import Index
-from mirage_ds.sources.names import Kind, is_bookkeeping, kind_of, words_of
+from mirage_ds.sources.names import Kind, hints_at_defect, is_bookkeeping, kind_of, words_of
 
 _LABEL_WORDS = {
     *("label", "labels", "annotation", "annotations", "class", "classes", "bbox", "bndbox", "box", "boxes"),
@@ -46,7 +46,7 @@ def holds_labels(file: Path, text: str, words: frozenset[str]) -> bool:
     if is_named_as_labels(file) or kind_of(file.parent.name) is Kind.LABELS:
         return True
     box = _NUMBERS.fullmatch(text.lstrip()[:300].partition("\n")[0].strip())
-    return bool(box or words & _LABEL_WORDS) or Kind.DEFECT in map(kind_of, [file.stem, *words])
+    return bool(box or words & _LABEL_WORDS) or any(map(hints_at_defect, [file.stem, *words]))
 
 
 def tell_photos_apart(vocabularies: Mapping[Path, frozenset[str]], photos: int) -> bool:

@@ -39,7 +39,8 @@ def _size(height: str | None, width: str | None) -> Shape | None:
 
 
 def _voc_box(it: Element, shape: Shape) -> Mask:
-    return marks.box([it.findtext(f"bndbox/{name}") for name in ("xmin", "ymin", "xmax", "ymax")], shape)
+    corners = [it.findtext(f"bndbox/{name}") for name in ("xmin", "ymin", "xmax", "ymax")]
+    return marks.box(corners, shape, float(it.findtext("attributes/attribute[name='rotation']/value") or 0))
 
 
 def _cvat(file: Path, image: Element) -> Statement:
@@ -57,13 +58,12 @@ def _cvat_shape(it: Element, shape: Shape) -> Mask:
     def numbers(*names: str) -> list[float]:
         return [float(number) for name in names for number in re.split("[,;]", it.attrib[name])]
 
-    if float(it.get("rotation", 0)):
-        raise ValueError("a turned box or ellipse is not read; use a polygon")
+    degrees = float(it.get("rotation", 0))
     match it.tag:
         case "box":
-            return marks.box(numbers("xtl", "ytl", "xbr", "ybr"), shape)
+            return marks.box(numbers("xtl", "ytl", "xbr", "ybr"), shape, degrees)
         case "ellipse":
-            return marks.ellipse(numbers("cx", "cy"), numbers("rx", "ry"), shape)
+            return marks.ellipse(numbers("cx", "cy"), numbers("rx", "ry"), shape, degrees)
         case "polyline":
             return marks.line(numbers("points"), shape)
         case "polygon":

@@ -1,0 +1,1 @@
+"""What only serves to read the work folders of earlier releases."""

@@ -1,0 +1,1 @@
+"""What the review and the study share: the server, and the pages' files."""

@@ -1,0 +1,1 @@
+"""What is stored in `OUT/work`: state, pictures, results and decisions."""

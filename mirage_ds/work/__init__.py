@@ -1,1 +1,0 @@
-"""The work folder. No other package spells a path inside it."""
