@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from rich.progress import Progress
 
+from mirage_ds.arrays import blur
 from mirage_ds.detector.backbone import Backbone
 from mirage_ds.detector.checks.base import FOLDS, Lesson, Origin, Seen, View
 from mirage_ds.detector.checks.surface.bank import Bank
 from mirage_ds.detector.checks.surface.variation import Variation
 from mirage_ds.detector.framing import PATCH, PATCHES, Framing, choose_framing
 from mirage_ds.detector.network import look
-from mirage_ds.editors.product.pictures import filled, pieces, resize_mask
+from mirage_ds.editors.product.pictures import filled, grown, morph, pieces, resize_mask
 from mirage_ds.masks.backbones.inference import streamlined
 from mirage_ds.runtime import one_thread_each
 from mirage_ds.types import Mask, Pixels
@@ -23,8 +24,9 @@ from mirage_ds.types import Mask, Pixels
 FEWEST_PHOTOS = FOLDS
 _CLEAR = 0.9
 """A region is clear if it is stranger than the strangest spot of this share of the good photos."""
-_EDGE = 0.85
-"""A region ends where the heat falls to this share of its peak."""
+_EDGE, _WIDER = 0.85, 0.8
+"""A region ends where the heat falls to this share of its peak. A finer outline is sought in a wider one."""
+_SMALL = 12 * PATCH**2
 
 
 class Drafter:
@@ -46,7 +48,8 @@ class Drafter:
         heat, peak = self.heat(photo)
         if peak <= np.quantile(self._peaks, _CLEAR):
             return None
-        return resize_mask(_hottest(heat), photo.shape)
+        tight = _standing_out(self._framing.resized(photo), _hottest(heat, _WIDER))
+        return resize_mask(_hottest(heat, _EDGE) if tight is None else tight, photo.shape)
 
     def heat(self, photo: Pixels) -> tuple[np.ndarray, float]:
         """At the model's size, from four looks that are half a patch apart; and the highest of the first."""
@@ -77,8 +80,21 @@ def _moved(picture: np.ndarray, shift: tuple[int, int]) -> np.ndarray:
     return np.asarray(cv2.warpAffine(picture, motion, picture.shape[1::-1], borderMode=cv2.BORDER_REFLECT))
 
 
-def _hottest(heat: np.ndarray) -> Mask:
+def _hottest(heat: np.ndarray, edge: float) -> Mask:
     """The strongest region, and those nearly as strong."""
     share = heat / heat.max()
-    labels, _ = pieces(share > _EDGE)
-    return filled(np.isin(labels, labels[share > (1 + _EDGE) / 2]))
+    labels, _ = pieces(share > edge)
+    return filled(np.isin(labels, labels[share > (1 + edge) / 2]))
+
+
+def _standing_out(pixels: Pixels, region: Mask) -> Mask | None:
+    """Patches are too coarse for a small mark. These are its pixels, if they stand out from all around it."""
+    if region.sum() > _SMALL or not (ring := grown(region, PATCH) & ~region).any():
+        return None
+    ground = cv2.medianBlur(pixels, max(9, 2 * int(0.75 * math.sqrt(region.sum())) + 1))
+    contrast = np.linalg.norm(blur(pixels.astype(np.float32), 1) - ground, axis=2)
+    top, usual = np.quantile(contrast[region], 0.99), np.quantile(contrast[ring], 0.95)
+    if top <= 1.5 * usual:
+        return None
+    labels, _ = pieces(region & (contrast > max(0.3 * top, usual)))
+    return filled(morph(np.isin(labels, labels[region & (contrast > 0.8 * top)]), cv2.MORPH_CLOSE, 4))

@@ -171,6 +171,8 @@ class CategoryBuild:
         written, last = self.written, self.written.state
         back = set(last.removed_defects if last else ()) - set(self.state.removed_defects)
         returning = {name for name, attempt in self.known.items() if attempt.defect.name in back}
+        for setup in last.earlier if last else ():
+            returning |= self.known.keys() & setup.members
         sure = {*written.members, *(name for name, decision in self.decisions.items() if decision.keeps)}
         # A reject whose result is lost is not worth a request.
         others = ({*written.outcomes, *self.decisions, *returning} - sure) & self.known.keys()

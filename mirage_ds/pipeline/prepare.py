@@ -29,6 +29,7 @@ from mirage_ds.store.options import as_flag, changed_in_passing, design_of, reso
 from mirage_ds.store.plans import adopt_plan
 from mirage_ds.store.state import CategoryState, Memory, Setup, load_states
 from mirage_ds.store.workspace import DryWorkspace, Workspace
+from mirage_ds.store.written import Written
 from mirage_ds.text import some
 from mirage_ds.types import Place
 
@@ -192,7 +193,9 @@ class Preparation:
         if design.prompt:
             check_template(design.prompt)
         if state.editor and not setups[0].is_of(wanted):
-            state.earlier = [each for each in setups if not each.is_of(wanted)]
+            members = tuple(Written(self._workspace, self._manifest, state.name).members)
+            leaving = setups[0].model_copy(update={"members": members})
+            state.earlier = [each for each in (leaving, *setups[1:]) if not each.is_of(wanted)]
         state.defects, state.defects_by, state.proposer = start.defects, start.defects_by, start.proposer
         anew = settings.defaults or design.parts > start.design.parts or loads_code(spec)
         other_painter = paints and (anew or not start.is_of(wanted))

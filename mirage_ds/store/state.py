@@ -91,6 +91,8 @@ class Setup(Record):
     defects: tuple[Defect, ...] = ()
     defects_by: str = ""
     proposer: str = ""
+    members: tuple[str, ...] = ()
+    """The samples that were set aside with it."""
 
     def is_of(self, other: "Setup") -> bool:
         """Whether both have the same editor."""
@@ -154,7 +156,8 @@ class CategoryState(BaseModel):
 
     @property
     def setups(self) -> list[Setup]:
-        return [Setup(**{name: getattr(self, name) for name in Setup.model_fields}), *self.earlier]
+        own = {name: getattr(self, name) for name in Setup.model_fields.keys() - {"members"}}
+        return [Setup(**own), *self.earlier]
 
     @property
     def pictures(self) -> set[str]:

@@ -132,8 +132,9 @@ def gpu(klein, monkeypatch):
             Flux2KleinPipeline, method, lambda _, device, m=method: placed.append((m, device))
         )
 
-    def load(spare):
+    def load(spare, capability=8):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (HEADROOM + spare, 2 * HEADROOM))
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (capability, 0))
         return load_on_device(f"diffusers:{klein}", "cuda:1"), placed
 
     return load
@@ -150,6 +151,11 @@ def test_a_model_is_offloaded_as_far_as_it_must_be(gpu):
         (max(sizes) - 1, "enable_sequential_cpu_offload"),
     ]:
         assert gpu(spare)[1][-1] == (method, "cuda:1")
+
+
+def test_a_gpu_without_bfloat16_gets_float16(gpu):
+    dtypes = [gpu(2**30, capability)[0]._pipeline.transformer.dtype for capability in (7, 8)]
+    assert dtypes == [torch.float16, torch.bfloat16]
 
 
 def test_running_out_of_memory_offloads_further_and_at_last_says_so(gpu, monkeypatch):

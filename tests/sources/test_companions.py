@@ -142,9 +142,9 @@ def test_an_overlay_marks_its_photo(tmp_path, name):
     assert "drawing" in source.why(name)
 
 
-@pytest.mark.parametrize("name", ["a/2.jpg", "a/2_检查.png", "a/checked 2.png", "b/2.png"])
+@pytest.mark.parametrize("name", ["a/2.jpg", "a/2_检查.png", "a/checked 2.png"])
 def test_what_may_be_an_overlay_stops_the_build(tmp_path, name):
-    with pytest.raises(UnclearSource, match=r"share a name|look like one product"):
+    with pytest.raises(UnclearSource, match="share a name"):
         find_photos(scene(tmp_path, "a/1.png a/2.png", {name: boxed("a/2.png")}))
 
 

@@ -75,6 +75,7 @@ def make_contents(
             "masker": "exact",
         }
         if index < real:
+            fields["id"] = f"{fields['id']}-real-0"
             fields |= {"real": True, "source_id": fields["id"], "editor": "", "prompt": ""}
         elif index < real + grafts:
             fields["donor_id"] = samples[photo % real].sample.id

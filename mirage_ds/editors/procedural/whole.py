@@ -17,7 +17,11 @@ def stacked(canvas: Canvas, rng: Generator) -> None:
     """Two parts were fed at once, and one lies on the other."""
     labels, areas = pieces(canvas.product > 0.5)
     part = canvas.product * grown(labels == areas.argmax(), 2)
-    shift = heading(any_angle(rng)) * canvas.radius * rng.uniform(0.35, 0.6)
+    shift = heading(any_angle(rng)) * canvas.radius * rng.uniform(0.08, 0.3)
+    # Unless a good share of the lower one shows, the two look like one good part.
+    while (part * np.roll(part, shift[::-1].astype(int), (0, 1))).sum() > 0.75 * part.sum():
+        if np.hypot(*(shift := 1.2 * shift)) > canvas.radius:
+            raise Unfit
     flow = turned(canvas, canvas.centre, either_way(rng) * rng.uniform(0.1, 0.6), shift)
     canvas.moved_piece = put(canvas, rng, part, flow, lift=0.02)
     canvas.shade(canvas.moved_piece * either_way(rng) * rng.uniform(0.01, 0.04))

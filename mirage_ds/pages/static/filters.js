@@ -28,7 +28,7 @@ const statuses = () => (mode.found ? FOUND_STATUSES : STATUSES);
 
 function fill(select, options, chosen = select.value) {
   // New options would make the browser forget the letters typed so far.
-  if (String([...select.options].map(({ value }) => value)) === String(options.map(([value]) => value))) return;
+  if (JSON.stringify([...select.options].map(({ value }) => value)) === JSON.stringify(options.map(([value]) => value))) return;
   select.replaceChildren(...options.map(([value, label]) => new Option(label, value, false, value === chosen)));
 }
 

@@ -35,6 +35,7 @@ export async function load() {
 
 function showFindings(types) {
   mode.found = true;
+  document.body.classList.add("found");
   for (const node of document.querySelectorAll("[data-of]")) node.hidden = node.dataset.of !== "found";
   for (const node of document.querySelectorAll("[data-found]")) node.textContent = node.dataset.found;
   $("types").replaceChildren(...types.map((type) => new Option(type)));
