@@ -1,5 +1,6 @@
 """The pretrained networks behind the Inception Score and LPIPS."""
 
+import inspect
 import os
 import pickle
 from pathlib import Path
@@ -54,7 +55,10 @@ class LpipsEmbedding(torch.nn.Module):
 
     def __init__(self, weights: Path) -> None:
         super().__init__()
-        self.lpips = _LPIPS(net="alex", pnet_rand=True)
+        self.lpips = _LPIPS(net="alex", pnet_rand=True, pretrained=False)
+        # The file ships with torchmetrics, in a format that torch 2.16 no longer reads in its safe mode.
+        own = Path(inspect.getfile(_LPIPS)).with_name("lpips_models") / "alex.pth"
+        self.lpips.load_state_dict(torch.load(own, map_location="cpu", weights_only=False), strict=False)
         backbone = self.lpips.net
         try:
             state = torch.load(weights, map_location="cpu", weights_only=True)

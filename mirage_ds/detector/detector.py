@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from mirage_ds.arrays import rgb
+from mirage_ds.arrays import painted_out, region, rgb
 from mirage_ds.detector import model_file
 from mirage_ds.detector.folder import INDEX, open_listing
 from mirage_ds.detector.recognising import is_among
@@ -132,7 +132,24 @@ class Detector:
 
     def predict(self, image: Picture) -> Prediction:
         """`image` is a file's path or bytes, a Pillow image, or a grey or RGB array of uint8 or uint16."""
-        inputs = {"photo": rgb(self.read(image))}
+        photo = rgb(self.read(image))
+        found = self._inspect(photo)
+        if not found.regions or any(each.size >= self._min_size for each in found.regions):
+            return found
+        # A crumb can upset the checks of the whole part too, so they look again without it.
+        if self._is_wrong_as_a_whole(found):
+            marks = np.zeros(photo.shape[:2], bool)
+            for each in found.regions:
+                marks[region(each.box)] = True
+            if self._is_wrong_as_a_whole(self._inspect(painted_out(photo, marks))):
+                return found
+        return replace(found, defective=False)
+
+    def _is_wrong_as_a_whole(self, found: Prediction) -> bool:
+        return found.unlike or any(found.checks.get(name, -math.inf) > self._threshold for name in _CAUSES)
+
+    def _inspect(self, photo: Pixels) -> Prediction:
+        inputs = {"photo": photo}
         if self.report:
             inputs[model_file.THRESHOLD] = np.array(self._threshold, np.float32)
         score, defective, unlike, heatmap, *details = self._session.run(None, inputs)
@@ -149,10 +166,7 @@ class Detector:
         if unlike or not defective:
             return found
         worst = _CAUSES.get(max(checks, key=checks.__getitem__, default=""), "surface")
-        regions = regions_of(heatmap, found.score, self._threshold, worst)
-        of_the_whole = any(checks.get(name, -math.inf) > self._threshold for name in _CAUSES)
-        counts = of_the_whole or any(region.size >= self._min_size for region in regions)
-        return replace(found, defective=counts, regions=regions)
+        return replace(found, regions=regions_of(heatmap, found.score, self._threshold, worst))
 
     def read(self, image: Picture) -> Pixels:
         """By the rules that read the good photos, with their 16-bit scale."""

@@ -72,7 +72,7 @@ def doubt_twin_folders(folders: Mapping[Path, Sequence[Path]], named: Collection
 
 
 def _looks(photos: Sequence[Path]) -> tuple[set[tuple[int, ...]], list[tuple[np.ndarray, np.ndarray]]]:
-    """Of a few: their sizes, and each one's thumbnail and grain. The build names those that cannot be read."""
+    """Of a few: their sizes, and each one's thumbnail and grain. The build names any that is damaged."""
     sizes, looks = set(), []
     for path in photos[:: len(photos) // _SAMPLED + 1]:
         with suppress(MirageError):

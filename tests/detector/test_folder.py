@@ -136,7 +136,7 @@ def test_a_removed_category_and_the_names_of_suspects_stay_on_the_machine(quick_
         Path("photos", name).mkdir(parents=True)
         for seed in range(20):
             Image.fromarray(part(seed)).save(f"photos/{name}/{seed}.png")
-    mirage_ds.build("photos", out="data", count=2)
+    mirage_ds.build("photos", out="data", count=2, category=["cap", "nut"])
     cli("train", "data", "--out", "model")
     index = json.loads(Path("model/detector.json").read_bytes())
     index["categories"]["cap"]["suspects"] = ["customer-x.png"]

@@ -14,7 +14,7 @@ from support.products import surface
 
 import mirage_ds
 from mirage_ds.dataset.stored import open_dataset
-from mirage_ds.detector import choosing, making, training
+from mirage_ds.detector import choosing, fitting, making, training
 from mirage_ds.detector.checks import surface as surface_check
 from mirage_ds.detector.checks.surface import Surface, teaching
 from mirage_ds.detector.checks.surface.heads import Heads
@@ -128,7 +128,8 @@ def test_no_photo_is_scored_by_a_head_that_saw_it(dataset, tmp_path, monkeypatch
     monkeypatch.setattr(surface_check, "_TOP_POINTS", (8, 8))
     monkeypatch.setattr(Surface, "held_out", watched)
     mirage_ds.train(dataset, tmp_path)
-    assert judges == [[False] * 3] * (32 + 20) and sum(map(len, lessons)) == 3 * (32 + 20)
+    strained = fitting.STRAINED_TILES
+    assert judges == [[False] * 3] * (32 + 20) and sum(map(len, lessons)) == 3 * (32 + 20 + strained)
 
 
 def test_a_model_that_is_fitted_in_floats_as_on_a_gpu_is_calibrated_for_the_file(dataset):
@@ -148,7 +149,8 @@ def test_photos_beyond_the_bank_only_set_the_threshold(dataset, tmp_path, monkey
     monkeypatch.setattr(choosing, "BANK_PHOTOS", 6)
     monkeypatch.setattr(choosing, "BANK_TILES", 8)
     report = mirage_ds.train(dataset, tmp_path, good_only=True)["disc"]
-    assert (report.bank_photos, report.calibration.photos, report.samples) == (6, 20, 0)
+    scored = report.calibration.photos + report.calibration.set_aside
+    assert (report.bank_photos, scored, report.samples) == (6, 20, 0)
 
 
 def test_a_speck_in_a_long_strip_is_found_through_tiles(tmp_path, monkeypatch):

@@ -65,7 +65,7 @@ def test_painters_load_by_name(name):
         ("gemni:gemini-3-pro-image", "Did you mean 'gemini'"),
         ("gemni:flash", "Did you mean 'gemini:flash'"),
         ("gemini:gemini-3-pro-imag", "Did you mean 'gemini-3-pro-image'"),
-        ("perlin:large", "has no models"),
+        ("cutpaste:large", "has no models"),
         ("", "Unknown editor"),
         ("no_such_module:edit", "No module named 'no_such_module'"),
         ("my_editors:absent", "no attribute 'absent'"),
