@@ -124,7 +124,7 @@ def paper_shape(scratch: Path, count: int) -> Figures:
     yield f"27 categories of {count} at 64 px: seconds", run.seconds
     yield f"27 categories of {count} at 64 px: peak MB", run.peak_mb
     shards = {file: file.stat().st_mtime_ns for file in (scratch / "out").glob("*/*/*.parquet")}
-    make_photos(scratch / "parts" / "one more", 64, seed=27)
+    make_photos(scratch / "parts" / "part27", 64, seed=27)
     run_build(scratch / "parts", scratch / "out", "--count", count)
     touched = [
         file for file, stamp in shards.items() if not file.exists() or file.stat().st_mtime_ns != stamp

@@ -40,8 +40,9 @@ def test_in_1_gib_a_large_photo_is_read_and_what_is_past_a_limit_is_refused(tmp_
         capture_output=True,
         encoding="utf-8",
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        check=True,
+        check=False,
     )
+    assert result.returncode == 0, result.stderr
     expected = ["4000 rows", "80 megapixels", "than 32 MiB", "than 1 GiB", "than 2 MiB"]
     for line, part in zip(result.stdout.splitlines(), expected, strict=True):
         assert part in line
