@@ -45,6 +45,10 @@ class Prediction:
     """What raises the score above the threshold, the strongest first. One that is `unlike` has none."""
 
 
+def _as_a_whole(found: Prediction) -> float:
+    return math.inf if found.unlike else max(found.checks.get(name, -math.inf) for name in _CAUSES)
+
+
 class Detector:
     """Finds defects in photos of one product. Several threads may share it.
 
@@ -137,16 +141,14 @@ class Detector:
         if not found.regions or any(each.size >= self._min_size for each in found.regions):
             return found
         # A crumb can upset the checks of the whole part too, so they look again without it.
-        if self._is_wrong_as_a_whole(found):
+        if (before := _as_a_whole(found)) > self._threshold:
             marks = np.zeros(photo.shape[:2], bool)
             for each in found.regions:
                 marks[region(each.box)] = True
-            if self._is_wrong_as_a_whole(self._inspect(painted_out(photo, marks))):
+            # What is painted over it is a little odd itself.
+            if _as_a_whole(self._inspect(painted_out(photo, marks))) > max(self._threshold, before / 3):
                 return found
         return replace(found, defective=False)
-
-    def _is_wrong_as_a_whole(self, found: Prediction) -> bool:
-        return found.unlike or any(found.checks.get(name, -math.inf) > self._threshold for name in _CAUSES)
 
     def _inspect(self, photo: Pixels) -> Prediction:
         inputs = {"photo": photo}
