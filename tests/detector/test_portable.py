@@ -57,10 +57,7 @@ def test_the_portable_file_gives_the_verdicts_of_predict(exported, expected, run
     for photo, found in zip(PHOTOS, expected, strict=True):
         resized = np.array(Image.fromarray(photo).resize(size, Image.Resampling.BILINEAR), np.float32)
         score, heatmap = run(resized.transpose(2, 0, 1)[None].copy())
-        same.append(
-            (score.item() > facts["threshold"]) == found.defective
-            or abs(found.score - facts["threshold"]) < 0.5
-        )
+        same.append((score.item() > facts["threshold"]) == found.defective)
         gaps.append(np.abs(cv2.resize(found.heatmap, size) - heatmap).mean())
     assert np.mean(same) >= 0.97 and np.median(gaps) < 0.04
 
