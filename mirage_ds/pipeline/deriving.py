@@ -81,7 +81,7 @@ def derive(
         return tried
 
     # Grafts of real defects go first, so that the editor makes up for those that find no place.
-    share = round(design.count * design.graft_share * plan.trust)
+    share = round(design.count * design.graft_share)
     grafts = fill(
         plan.examples, [float(each.donor not in rejected) for each in plan.examples], share, share, free=True
     )

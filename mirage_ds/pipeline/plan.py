@@ -118,8 +118,6 @@ class Plan:
             if name not in removed
         ]
         """Grafts of the real defects."""
-        self.trust = 1 - 0.5 * sum(each.drafted for each in state.examples) / max(1, len(state.examples))
-        """A drafted mask is rough and may miss a part, so too many grafts of it spoil a model's heatmaps."""
         self.own = [
             Series(state, defect, state.photos, hints=hints.get(defect.name, {}))
             for defect in state.defects

@@ -215,7 +215,7 @@ def test_a_defect_without_an_outline_gets_a_draft_that_says_so_and_that_a_review
     mirage_ds.build(out=out)
     assert "drafting" not in capsys.readouterr().err
     grafts = [name for name, row in before.items() if row["donor_id"]]
-    assert len(grafts) == 3 and any(rows(out)[name] != before[name] for name in grafts)
+    assert len(grafts) == 6 and any(rows(out)[name] != before[name] for name in grafts)
     reject(out, real["id"])
     mirage_ds.build(out=out)
     assert len(rows(out)) == 8 and rows(out).keys().isdisjoint(grafts)
