@@ -12,8 +12,12 @@ Floats = NDArray[np.floating[Any]]
 Shape = tuple[int, ...]
 
 
-def blur(picture: Floats, sigma: float) -> Floats:
-    return cv2.GaussianBlur(picture, (2 * int(2.5 * sigma + 0.5) + 1,) * 2, sigma)
+def blur(picture: NDArray[Any], sigma: float) -> NDArray[Any]:
+    """A wide one is made on a small copy, so that its cost does not grow."""
+    if sigma <= 8:
+        return cv2.GaussianBlur(picture, (2 * int(2.5 * sigma + 0.5) + 1,) * 2, sigma)
+    small = tuple(max(1, round(2 * length / sigma)) for length in picture.shape[:2])
+    return resize(blur(resize(picture, small), 1.9), picture.shape)
 
 
 def resize(picture: NDArray[Any], shape: Shape) -> NDArray[Any]:
@@ -36,9 +40,44 @@ def side_of(shape: Shape) -> float:
     return float(np.sqrt(shape[0] * shape[1]))
 
 
+def at_most(shape: Shape, side: float) -> Shape:
+    """The height and width, reduced if need be to the area of a square of `side`."""
+    return fitted(shape, min(side, side_of(shape)))
+
+
 def shrink(picture: NDArray[Any], side: float) -> NDArray[Any]:
-    """To the area of a square of `side`, unless it is smaller already."""
-    return resize(picture, fitted(picture.shape, min(side, side_of(picture.shape))))
+    return resize(picture, at_most(picture.shape, side))
+
+
+def skimmed(picture: NDArray[Any], shape: Shape) -> NDArray[Any]:
+    """Resize, reading at most 16 pixels for each, so that a huge photo costs no more."""
+    if picture.shape[1] > 2 * shape[1]:
+        picture = cv2.resize(picture, (2 * shape[1], 2 * shape[0]))
+    return resize(picture, shape)
+
+
+def glance(picture: NDArray[Any], shape: Shape) -> NDArray[Any]:
+    """`skimmed`, in floats. A mask gives 0 to 1."""
+    if picture.dtype == bool:
+        return skimmed(picture.view(np.uint8) * np.uint8(255), shape) / np.float32(255)
+    return skimmed(picture, shape).astype(np.float32)
+
+
+def reduced(photo: Pixels, side: int) -> Pixels:
+    """A quick RGB copy of about `side` x `side` pixels at most."""
+    return rgb(skimmed(photo, at_most(photo.shape, side)))
+
+
+def quantile(values: np.ndarray, share: float) -> float:
+    """Of about a thousand of the values, which is several times faster; 0 where there are none."""
+    sample = np.sort(values.ravel()[:: 1 + 2 * (values.size // 2000)])
+    return float(sample[round(share * (len(sample) - 1))]) if len(sample) else 0.0
+
+
+def beyond(picture: Floats, other: Floats, reach: int = 1) -> Floats:
+    """By how much each pixel lies outside the range of the other picture's pixels near it."""
+    window = np.ones((2 * reach + 1,) * 2, np.uint8)
+    return picture - np.minimum(np.maximum(picture, cv2.erode(other, window)), cv2.dilate(other, window))
 
 
 def grey(picture: NDArray[Any]) -> NDArray[Any]:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from mirage_ds.align.parts import Model, Part
 from mirage_ds.align.surface import Surface
-from mirage_ds.align.template import at_most, glance, stretched
-from mirage_ds.arrays import Floats, Shape, grey, side_of, to_pixels
+from mirage_ds.align.template import stretched
+from mirage_ds.arrays import Floats, Shape, at_most, glance, grey, side_of, to_pixels
 from mirage_ds.types import Mask, Pixels
 
 _SIDE = 256

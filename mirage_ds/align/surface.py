@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from mirage_ds.align.template import SIMILARITY, Template, glance, placed, points_in, scale_of, stretched
-from mirage_ds.arrays import Floats, Shape, blur, fitted
+from mirage_ds.align.template import SIMILARITY, Template, placed, points_in, scale_of, stretched
+from mirage_ds.arrays import Floats, Shape, blur, fitted, glance
 
 _SIDE = 112
 _MARGIN = 0.22

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mirage_ds.arrays import Floats, Shape, fitted, resize, side_of
+from mirage_ds.arrays import Floats, Shape
 
 _X, _Y, _XX, _XY, _YX, _YY = (np.eye(9, dtype=np.float32)[at].reshape(3, 3) for at in (2, 5, 0, 1, 3, 4))
 SHIFT_AND_SCALE = np.stack([_X, _Y, _XX + _YY])
@@ -42,20 +42,6 @@ def turn_of(placements: Floats) -> Floats:
 
 def scale_of(placements: Floats) -> Floats:
     return np.asarray(np.sqrt(np.abs(np.linalg.det(placements))))
-
-
-def at_most(shape: Shape, side: float) -> Shape:
-    """The height and width, reduced if need be to the area of a square of `side`."""
-    return fitted(shape, min(side, side_of(shape)))
-
-
-def glance(picture: NDArray[Any], shape: Shape) -> NDArray[Any]:
-    """Resize, reading at most 16 pixels for each, so that a huge photo costs no more. A mask gives 0 to 1."""
-    is_mask = picture.dtype == bool
-    picture = picture.view(np.uint8) if is_mask else picture
-    if picture.shape[1] > 2 * shape[1]:
-        picture = cv2.resize(picture, (2 * shape[1], 2 * shape[0]))
-    return resize(picture * np.uint8(255) if is_mask else picture, shape) / np.float32(255 if is_mask else 1)
 
 
 def sample(picture: NDArray[Any], placements: Floats, points: Floats) -> NDArray[Any]:

@@ -16,8 +16,8 @@ from mirage_ds.detector.checks.surface.bank import Bank
 from mirage_ds.detector.checks.surface.variation import Variation
 from mirage_ds.detector.framing import PATCH, PATCHES, Framing, choose_framing
 from mirage_ds.detector.network import look
-from mirage_ds.editors.product.pictures import filled, grown, morph, pieces, resize_mask
 from mirage_ds.masks.backbones.inference import streamlined
+from mirage_ds.morphology import filled, grown, morph, pieces, resize_mask
 from mirage_ds.runtime import one_thread_each
 from mirage_ds.types import Mask, Pixels
 

@@ -23,7 +23,7 @@ from mirage_ds.detector.rows import Entry, read_pictures
 from mirage_ds.detector.scale import Scale
 from mirage_ds.detector.session import in_parallel
 from mirage_ds.detector.suspects import find_suspects
-from mirage_ds.editors.product.pictures import resize_mask
+from mirage_ds.morphology import resize_mask
 from mirage_ds.runtime import best_device, one_thread_each
 from mirage_ds.sources.images import read_image, read_mask
 from mirage_ds.types import Mask, Pixels

@@ -11,8 +11,9 @@ from mirage_ds.arrays import resize
 from mirage_ds.detector.choosing import Choice
 from mirage_ds.detector.rows import read_pictures
 from mirage_ds.editors.product.finder import learn_product
-from mirage_ds.editors.product.pictures import SIDE, grown, square
+from mirage_ds.editors.product.network import SIDE, square
 from mirage_ds.errors import MirageError
+from mirage_ds.morphology import grown
 from mirage_ds.sources.images import read_image, read_mask
 from mirage_ds.types import Mask, Pixels
 

@@ -10,9 +10,9 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from mirage_ds.arrays import resize, rgb
 from mirage_ds.editors.baseline import Baseline
-from mirage_ds.editors.product.pictures import resize_mask
 from mirage_ds.errors import MirageError
 from mirage_ds.files import digest
+from mirage_ds.morphology import resize_mask
 from mirage_ds.sources.images import read_image
 from mirage_ds.types import Defect, Mask, Pixels
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mirage_ds.arrays import Floats, blur, grey, resize, rgb, side_of
+from mirage_ds.arrays import Floats, beyond, blur, grey, resize, rgb, side_of
 from mirage_ds.filters.embedder import Embedder, Embedding
 from mirage_ds.filters.parts import CloseUp
 from mirage_ds.text import in_words
@@ -89,7 +89,7 @@ def word_evidence(before: Embedding, after: Embedding, words: Words) -> NDArray[
 def change_in(view: CloseUp) -> Change:
     before, after, mask = _reduced(view)
     ours, theirs = blur(before, 0.8), blur(after, 0.8)
-    added, removed = _beyond(theirs, ours)[mask], _beyond(ours, theirs)[mask]
+    added, removed = (abs(beyond(*pair, 2)[mask]).max(axis=1) for pair in ((theirs, ours), (ours, theirs)))
     new = np.maximum(added, removed)
     old_detail, new_detail = (
         (blur(tones, 1.2) - blur(tones, 6))[mask] for tones in (grey(before), grey(after))
@@ -117,12 +117,6 @@ def _reduced(view: CloseUp) -> tuple[Floats, Floats, Mask]:
     before, after = (rgb(resize(picture, shape)).astype(np.float32) for picture in (view.before, view.after))
     cover = resize(view.mask.astype(np.float32), shape)
     return before, after, cover >= cover.max() / 4
-
-
-def _beyond(picture: Floats, other: Floats) -> Floats:
-    """How far each pixel lies outside the range of its neighbours in `other`. A redrawing stays within it."""
-    near = np.ones((5, 5), np.uint8)
-    return np.maximum(picture - cv2.dilate(other, near), cv2.erode(other, near) - picture).max(axis=2).clip(0)
 
 
 def _spread(values: Floats) -> float:

@@ -6,20 +6,16 @@ A reply is filed under the pixels that were sent, so any change here has those r
 import cv2
 import numpy as np
 
-from mirage_ds.editors.product.pictures import reduced
+from mirage_ds.arrays import reduced
+from mirage_ds.morphology import resize_mask
 from mirage_ds.types import Mask, Pixels
 
 _THUMBNAIL_SIDE = 128
 
 
-def _resize_mask(mask: Mask, shape: tuple[int, ...]) -> Mask:
-    """Resize with a smooth outline."""
-    return cv2.resize(mask.astype(np.uint8) * 255, (shape[1], shape[0])) > 127
-
-
 def window_focus(photo: Pixels) -> Mask:
     """What stands out from a plain background; everything, where the product fills the frame."""
-    return _resize_mask(_segment(reduced(photo, _THUMBNAIL_SIDE)), photo.shape)
+    return resize_mask(_segment(reduced(photo, _THUMBNAIL_SIDE)), photo.shape)
 
 
 def _segment(small: Pixels) -> Mask:

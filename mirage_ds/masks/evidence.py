@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from mirage_ds.arrays import Floats, Shape, blur, grey, resize
+from mirage_ds.arrays import Floats, Shape, beyond, blur, grey, resize
 from mirage_ds.masks.contrast import raised
 from mirage_ds.types import Mask, Pair, Pixels
 
@@ -28,12 +28,6 @@ def soften(source: Floats, edited: Floats) -> float:
             break
         sigma, softer = candidate, blur(source, candidate)
     return sigma
-
-
-def beyond(picture: Floats, other: Floats, reach: int = 1) -> Floats:
-    """By how much each pixel lies outside the range of the other picture's pixels near it."""
-    window = np.ones((2 * reach + 1,) * 2, np.uint8)
-    return picture - np.minimum(np.maximum(picture, cv2.erode(other, window)), cv2.dilate(other, window))
 
 
 class Noise:

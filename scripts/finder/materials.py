@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from skimage import data
 
-from mirage_ds.editors.product.pictures import SIDE
+from mirage_ds.editors.product.network import SIDE
 
 Y, X = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j].astype(np.float32)
 PIXEL = 2 / SIDE

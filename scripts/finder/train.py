@@ -12,8 +12,7 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, interpolate
 
 from mirage_ds.editors.product.ground import against_ground
-from mirage_ds.editors.product.network import CHANNELS, features
-from mirage_ds.editors.product.pictures import SIDE
+from mirage_ds.editors.product.network import CHANNELS, SIDE, features
 
 WIDTHS = (16, 24, 40, 48, 48)
 BATCH = 16

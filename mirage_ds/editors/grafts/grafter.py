@@ -5,16 +5,16 @@ import numpy as np
 from numpy.random import Generator
 
 from mirage_ds.align.follow import Follower
-from mirage_ds.align.template import at_most, scale_of
-from mirage_ds.arrays import side_of
+from mirage_ds.align.template import scale_of
+from mirage_ds.arrays import at_most, side_of
 from mirage_ds.editors.grafts.blend import blend
 from mirage_ds.editors.grafts.marks import marks_of
 from mirage_ds.editors.grafts.places import Host, Place
 from mirage_ds.editors.grafts.search import Search
 from mirage_ds.editors.grafts.tones import colour_of
 from mirage_ds.editors.painter import Limits, Painting
-from mirage_ds.editors.product.pictures import grown, morph, resize_mask
 from mirage_ds.errors import MirageError
+from mirage_ds.morphology import grown, morph, resize_mask
 from mirage_ds.types import Mask, Pixels, Reason, Rejected
 
 _SIZES = (0.75, 1.3)

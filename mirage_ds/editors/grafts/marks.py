@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mirage_ds.align.template import at_most, glance, placed, points_in, stretched
-from mirage_ds.arrays import Floats, blur, grey, side_of
+from mirage_ds.align.template import placed, points_in, stretched
+from mirage_ds.arrays import Floats, at_most, blur, glance, grey, side_of
 from mirage_ds.editors.grafts.outline import signed_depth
 from mirage_ds.editors.grafts.tones import colour_of
 from mirage_ds.types import Mask, Pixels

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from mirage_ds.arrays import Floats
-from mirage_ds.editors.product.pictures import pieces
+from mirage_ds.morphology import pieces
 from mirage_ds.types import Mask
 
 _GLARING = 25.0

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from mirage_ds.align.template import glance, placed, stretched
-from mirage_ds.arrays import Floats, blur, fitted, rgb, side_of
+from mirage_ds.align.template import placed, stretched
+from mirage_ds.arrays import Floats, blur, fitted, glance, rgb, side_of
 from mirage_ds.types import Mask, Pixels
 
 _BORDER = 4

@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from mirage_ds.align.template import at_most, glance
-from mirage_ds.arrays import Floats, blur, fitted, resize, rgb, side_of
+from mirage_ds.arrays import Floats, at_most, blur, fitted, glance, resize, rgb, side_of
 from mirage_ds.types import Mask, Pixels
 
 _DARK = 20

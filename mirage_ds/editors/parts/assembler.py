@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.arrays import reduced
 from mirage_ds.editors.painter import Limits, Painting
 from mirage_ds.editors.parts.collage import Collage
 from mirage_ds.editors.parts.cutting import Outline, cut
@@ -14,7 +15,8 @@ from mirage_ds.editors.parts.faults import Fault, Impossible, Stage
 from mirage_ds.editors.parts.inventory import FEWEST_PHOTOS, Inventory, Part, Sight
 from mirage_ds.editors.parts.precedent import Precedent
 from mirage_ds.editors.product.finder import ProductFinder
-from mirage_ds.editors.product.pictures import SIDE, filled, grown, reduced, resize_mask
+from mirage_ds.editors.product.network import SIDE
+from mirage_ds.morphology import filled, grown, resize_mask
 from mirage_ds.runtime import shared
 from mirage_ds.types import Pixels, Reason, Rejected
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mirage_ds.arrays import Floats
 from mirage_ds.editors.parts import describing
-from mirage_ds.editors.product.pictures import border, filled, pieces
+from mirage_ds.morphology import border, filled, pieces
 from mirage_ds.types import Mask, Pixels
 
 _CLUSTERINGS = (3, 5, 8, 12, 17, 24)

@@ -3,9 +3,8 @@
 import cv2
 import numpy as np
 
-from mirage_ds.arrays import Floats, grey, rgb
+from mirage_ds.arrays import Floats, blur, grey, rgb
 from mirage_ds.editors.parts.cutting import Piece
-from mirage_ds.editors.product.pictures import blur
 from mirage_ds.types import Pixels
 
 

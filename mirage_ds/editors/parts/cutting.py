@@ -7,20 +7,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mirage_ds.arrays import Floats, grey, resize, rgb, to_pixels
+from mirage_ds.arrays import Floats, blur, grey, quantile, resize, rgb, to_pixels
 from mirage_ds.editors.parts.filling import bridged, grain_around
-from mirage_ds.editors.product.pictures import (
-    blur,
-    border,
-    count_in,
-    depth_in,
-    filled,
-    grown,
-    morph,
-    pieces,
-    quantile,
-    resize_mask,
-)
+from mirage_ds.morphology import border, count_in, depth_in, filled, grown, morph, pieces, resize_mask
 from mirage_ds.types import Mask, Pixels
 
 _SIZE = 56
@@ -134,7 +123,7 @@ def cut(photo: Pixels, material: Mask, spot: Mask, slack: float, outline: Outlin
         for start, length, most in zip((y, x), (height, width), spot.shape, strict=True)
     )
     rows, columns = (slice(round(s.start * z), round(s.stop * z)) for s, z in zip(box, zoom, strict=True))
-    scale = min(zoom.min(), _SIZE / min(size, 4 * depth_in(spot).max()))
+    scale = min(zoom.min(), _SIZE / min(size, 4 * depth_in(spot).max()), 1000 / max(spot[box].shape))
     shape = tuple(max(1, round(scale * length)) for length in spot[box].shape)
     picture, rough = (
         rgb(resize(photo[rows, columns], shape)).astype(np.float32),

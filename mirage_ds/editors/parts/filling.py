@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from mirage_ds.arrays import Floats
-from mirage_ds.editors.product.pictures import blur, depth_in, quantile
+from mirage_ds.arrays import Floats, blur, quantile, region
+from mirage_ds.morphology import depth_in
 from mirage_ds.types import Mask, Pixels
 
 _DIRECTIONS = 8
@@ -17,16 +17,22 @@ def bridged(picture: Floats, hole: Mask) -> Floats:
     """
     known = (~hole).astype(np.float32)
     smooth = blur(picture * known[..., None], 1) / (blur(known, 1)[..., None] + 1e-6)
-    y, x = np.nonzero(hole)
-    points, depths = np.c_[x, y].astype(np.float32), depth_in(hole)
-    angles = np.arange(2 * _DIRECTIONS) * np.pi / _DIRECTIONS
-    steps, last = np.c_[np.cos(angles), np.sin(angles)][:, None], np.subtract(hole.shape[::-1], 1)
-    lengths = np.zeros((len(angles), len(points), 1), np.float32)
-    for _ in range(14):  # Each step is as long as it safely can be.
-        x, y = np.moveaxis(np.rint(points + steps * lengths).clip(0, last).astype(np.intp), 2, 0)
-        lengths[..., 0] += depths[y, x] + 1.5 * hole[y, x]
-    (first, second), (near, far) = np.split(smooth[y, x], 2), np.split(lengths, 2)
-    gaps = np.abs(first - second).max(axis=2) + 255 * np.logical_or(*np.split(hole[y, x], 2))
+    box = region(cv2.boundingRect(hole.view(np.uint8)))
+    points, inside = np.dstack(np.mgrid[box][::-1]).astype(np.float32), hole[box]
+    angles = np.arange(2 * _DIRECTIONS, dtype=np.float32)[:, None, None] * np.float32(np.pi / _DIRECTIONS)
+    lengths, strides = np.zeros((len(angles), *inside.shape), np.float32), (depth_in(hole) + 1.5) * hole
+
+    def at_ends(values: Floats) -> Floats:
+        x, y = (np.vstack(points[..., n] + way(angles) * lengths) for n, way in enumerate((np.cos, np.sin)))
+        found = cv2.remap(values, x, y, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
+        return found.reshape(*lengths.shape, *values.shape[2:])
+
+    for _ in range(13):  # Each step is as long as it safely can be.
+        lengths += at_ends(strides)
+    (first, second), (near, far) = (
+        np.split(it[:, inside], 2) for it in (at_ends(smooth), lengths[..., None])
+    )
+    gaps = np.abs(first - second).max(axis=2) + 255 * np.logical_or(*np.split(at_ends(strides)[:, inside], 2))
     # A direction that serves the whole hole is trusted everywhere, which keeps streaks out.
     weights = (gaps + 2 * gaps.mean(axis=1, keepdims=True) + 3)[..., None] ** -5 / (near + far)
     result = picture.copy()

@@ -8,11 +8,12 @@ from typing import Self
 import cv2
 import numpy as np
 
-from mirage_ds.arrays import Floats, side_of
+from mirage_ds.arrays import Floats, reduced, side_of
 from mirage_ds.editors.parts.clusters import Clusters, Glimpse
 from mirage_ds.editors.parts.cutting import MOST_JOINT, Outline, Piece, cut
 from mirage_ds.editors.product.finder import ProductFinder
-from mirage_ds.editors.product.pictures import SIDE, grown, pieces, reduced
+from mirage_ds.editors.product.network import SIDE
+from mirage_ds.morphology import grown, pieces
 from mirage_ds.types import Mask, Pixels
 
 FEWEST_PHOTOS = 4

@@ -7,9 +7,9 @@ from typing import Self
 import cv2
 import numpy as np
 
-from mirage_ds.arrays import Floats, fitted, resize, rgb
+from mirage_ds.arrays import Floats, blur, fitted, reduced, resize, rgb
 from mirage_ds.editors.product.finder import ProductFinder
-from mirage_ds.editors.product.pictures import blur, grown, reduced, resize_mask
+from mirage_ds.morphology import grown, resize_mask
 from mirage_ds.types import Mask, Pixels
 
 _SIDE = 128

@@ -7,8 +7,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from mirage_ds.arrays import blur, quantile
 from mirage_ds.editors.procedural.sites import Site
-from mirage_ds.editors.product.pictures import blur, quantile
 
 Field = np.ndarray
 """A float32 value for each pixel of the canvas."""

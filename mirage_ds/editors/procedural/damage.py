@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.arrays import blur, quantile
 from mirage_ds.editors.procedural import shapes
 from mirage_ds.editors.procedural.canvas import Canvas, Field, Unfit, spread
 from mirage_ds.editors.procedural.pieces import uncover
 from mirage_ds.editors.procedural.shapes import any_angle, blob, heading, log_uniform, noise, ramp
 from mirage_ds.editors.procedural.sites import Site
-from mirage_ds.editors.product.pictures import blur, depth_in, quantile
+from mirage_ds.morphology import depth_in
 
 
 def dent(canvas: Canvas, rng: Generator) -> None:

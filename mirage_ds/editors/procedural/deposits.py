@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.arrays import blur
 from mirage_ds.editors.procedural import shapes
 from mirage_ds.editors.procedural.canvas import Canvas, Colour, Field
 from mirage_ds.editors.procedural.shapes import blob, log_uniform, noise, ramp
-from mirage_ds.editors.product.pictures import blur
 
 
 def foreign_colour(canvas: Canvas, rng: Generator, place: Field) -> Colour:

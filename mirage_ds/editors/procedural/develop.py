@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.arrays import blur, quantile
 from mirage_ds.editors.procedural.canvas import Canvas, Field, Flow, channels
-from mirage_ds.editors.product.pictures import blur, filled, morph, pieces, quantile
+from mirage_ds.morphology import filled, morph, pieces
 from mirage_ds.types import Mask, Pixels
 
 Window = tuple[slice, slice]

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.arrays import blur
 from mirage_ds.editors.procedural import shapes
 from mirage_ds.editors.procedural.canvas import Canvas, Unfit
 from mirage_ds.editors.procedural.deposits import foreign_colour
 from mirage_ds.editors.procedural.shapes import any_angle, either_way, heading, log_uniform, noise
-from mirage_ds.editors.product.pictures import blur, depth_in
+from mirage_ds.morphology import depth_in
 
 
 def scratch(canvas: Canvas, rng: Generator) -> None:

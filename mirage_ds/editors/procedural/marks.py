@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.arrays import blur, skimmed
 from mirage_ds.editors.painter import Limits, Painting
 from mirage_ds.editors.procedural import develop
 from mirage_ds.editors.procedural.canvas import Canvas, Unfit
 from mirage_ds.editors.procedural.kinds import Kind
 from mirage_ds.editors.procedural.scene import Scene, Spot
 from mirage_ds.editors.procedural.shapes import log_uniform
-from mirage_ds.editors.product.pictures import blur, resize_mask, shrink
+from mirage_ds.morphology import resize_mask
 from mirage_ds.types import Mask
 
 TOO_FAINT = "it is too faint on this surface"
@@ -62,8 +63,7 @@ class Marks:
             # A patch on a thin part is not much wider than the part.
             widest = min(1.3 * self.scene.girth, _FURTHER_RADIUS * size if self.area else high)
             widest = np.clip(widest, 2 * low, high) if kind.is_patch else high
-            # The first mark leans to the large: specks alone teach a model little about outlines.
-            radius = low * (widest / low) ** self.rng.beta(1 if self.area else 2, 1)
+            radius = log_uniform(self.rng, low, widest)
         else:
             radius = float(np.clip(np.sqrt(wanted / kind.bulk), _LEAST_RADIUS, 2 * high))
         radius = min(radius, np.sqrt(max(room, 0) / kind.bulk))
@@ -127,7 +127,7 @@ class Marks:
 
     def _confine(self, canvas: Canvas, region: Mask) -> None:
         """A mark fades out towards the region's border. A part cannot, so it must fit as it is."""
-        inside = shrink(region.astype(np.float32), canvas.shape[::-1])
+        inside = skimmed(region.astype(np.float32), canvas.shape)
         change, _ = develop.change_of(canvas)
         if np.sum(change * inside) < (0.95 if self.kind.is_whole else 0.5) * change.sum():
             raise _Missed(OUTSIDE, 0.8)

@@ -6,17 +6,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.arrays import blur, quantile
 from mirage_ds.editors.procedural import shapes
 from mirage_ds.editors.procedural.canvas import Canvas, Field, Flow, Unfit, channels, spread
-from mirage_ds.editors.product.pictures import (
-    blur,
-    border,
-    count_in,
-    depth_in,
-    grown,
-    pieces,
-    quantile,
-)
+from mirage_ds.morphology import border, count_in, depth_in, grown, pieces
 from mirage_ds.types import Mask
 
 

@@ -7,23 +7,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mirage_ds.arrays import rgb
+from mirage_ds.arrays import blur, quantile, reduced, rgb, skimmed
 from mirage_ds.editors.painter import Limits
 from mirage_ds.editors.procedural.canvas import Canvas, Field, spread
 from mirage_ds.editors.procedural.develop import Window, sampled
 from mirage_ds.editors.procedural.sites import Site, Sites
 from mirage_ds.editors.procedural.study import GRID, Study
-from mirage_ds.editors.product.pictures import (
-    SIDE,
-    blur,
-    grown,
-    pieces,
-    quantile,
-    reduced,
-    resize_mask,
-    shrink,
-    square,
-)
+from mirage_ds.editors.product.network import SIDE, square
+from mirage_ds.morphology import grown, pieces, resize_mask
 from mirage_ds.types import Mask, Pixels
 
 _CANVAS_SIDE = 224
@@ -89,7 +80,7 @@ class Scene:
         spans = np.array([right, bottom]) - corner
         scale = min(1.0, _CANVAS_SIDE / float(np.sqrt(spans.prod())))
         size = max(1, round(spans[0] * scale)), max(1, round(spans[1] * scale))
-        picture = rgb(shrink(photo[window], size)).astype(np.float32)
+        picture = rgb(skimmed(photo[window], size[::-1])).astype(np.float32)
         (across, down), (left, top) = spans / size / self.zoom, corner / self.zoom
         to_maps = np.array([[across, 0, left + across / 2], [0, down, top + down / 2]])
 

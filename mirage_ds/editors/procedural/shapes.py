@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.arrays import blur
 from mirage_ds.editors.procedural.canvas import Canvas, Field
-from mirage_ds.editors.product.pictures import blur
 
 Path = np.ndarray
 """Points as rows of x, y."""

@@ -6,7 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mirage_ds.editors.product.pictures import blur, border, count_in, depth_in, pieces
+from mirage_ds.arrays import blur
+from mirage_ds.morphology import border, count_in, depth_in, pieces
 from mirage_ds.types import Mask, Pixels
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mirage_ds.arrays import rgb
+from mirage_ds.arrays import blur, reduced, rgb
 from mirage_ds.editors.procedural.canvas import channels
 from mirage_ds.editors.product.finder import ProductFinder, learn_product, sample_of
-from mirage_ds.editors.product.pictures import blur, reduced, square
+from mirage_ds.editors.product.network import square
 from mirage_ds.types import Mask, Pixels
 
 GRID = 96

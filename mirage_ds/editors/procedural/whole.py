@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from mirage_ds.arrays import blur
 from mirage_ds.editors.procedural import shapes
 from mirage_ds.editors.procedural.canvas import Canvas, Unfit
 from mirage_ds.editors.procedural.pieces import Piece, limb, middle, put, turned, uncover
 from mirage_ds.editors.procedural.shapes import any_angle, either_way, heading, log_uniform, noise, ramp
-from mirage_ds.editors.product.pictures import blur, depth_in, grown, pieces
+from mirage_ds.morphology import depth_in, grown, pieces
 
 
 def stacked(canvas: Canvas, rng: Generator) -> None:

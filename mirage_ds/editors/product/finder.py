@@ -6,17 +6,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from mirage_ds.arrays import quantile
 from mirage_ds.editors.product.network import Verdict, judge
-from mirage_ds.editors.product.pictures import (
-    count_in,
-    filled,
-    grown,
-    morph,
-    pieces,
-    quantile,
-    resize_mask,
-    square,
-)
+from mirage_ds.morphology import count_in, filled, grown, morph, pieces, resize_mask
 from mirage_ds.types import Mask, Pixels
 
 _PIXEL_BUDGET = 12e6
@@ -50,7 +42,7 @@ class ProductFinder:
 
     def confidence(self, photo: Pixels, shape: tuple[int, ...]) -> np.ndarray:
         """A weight for each place of the material, which keeps most defects where the network is sure."""
-        chance = judge(square(photo)).chance if self.doubtful or self.usual is not None else None
+        chance = judge(photo).chance if self.doubtful or self.usual is not None else None
         if chance is None or chance.max() < 0.6:
             return np.ones(shape[:2], np.float32)
         return cv2.resize(np.maximum(2 * chance - 1, 0) ** 2, shape[1::-1])
@@ -58,7 +50,7 @@ class ProductFinder:
     def _judge(self, photo: Pixels) -> Verdict:
         """The set decides where the network is unsure, or sees nothing."""
         assert self.usual is not None
-        own = judge(square(photo))
+        own = judge(photo)
         if np.mean(own.chance > 0.5) < _LEAST_SHARE / 2:
             return replace(
                 own, chance=self.usual / self.usual.max(), like_ground=np.zeros_like(own.like_ground)
@@ -69,7 +61,7 @@ class ProductFinder:
 
 def learn_product(photos: Sequence[Pixels]) -> ProductFinder:
     """Learn from good photos whether their product has a ground, and where it usually lies."""
-    verdicts = [judge(square(photo)) for photo in sample_of(photos)]
+    verdicts = [judge(photo) for photo in sample_of(photos)]
     clear = [verdict.chance for verdict in verdicts if _is_clear(verdict)]
     if 2 * len(clear) > len(verdicts):
         return ProductFinder(np.mean(clear, axis=0))

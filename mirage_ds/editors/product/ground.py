@@ -6,7 +6,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from mirage_ds.editors.product.pictures import border, grown, morph, pieces, quantile
+from mirage_ds.arrays import quantile
+from mirage_ds.morphology import border, grown, morph, pieces
 from mirage_ds.types import Mask
 
 _GRID = 40

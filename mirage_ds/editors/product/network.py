@@ -9,11 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from mirage_ds.arrays import rgb, skimmed
 from mirage_ds.editors.product.ground import Contrast, against_ground
-from mirage_ds.editors.product.pictures import SIDE, grown, morph
+from mirage_ds.morphology import grown, morph
 from mirage_ds.types import Mask, Pixels
 
-CHANNELS = 7
+SIDE, CHANNELS = 160, 7
 _running = threading.Lock()
 
 
@@ -42,9 +43,13 @@ def features(picture: np.ndarray, contrast: Contrast) -> np.ndarray:
     )
 
 
-def judge(square: Pixels) -> Verdict:
-    """For an RGB picture of `SIDE` x `SIDE`."""
-    return _judge(square.tobytes())
+def square(photo: Pixels) -> Pixels:
+    """The photo as the network sees it."""
+    return rgb(skimmed(photo, (SIDE, SIDE)))
+
+
+def judge(photo: Pixels) -> Verdict:
+    return _judge(square(photo).tobytes())
 
 
 @lru_cache(maxsize=128)  # A build asks about each photo many times.

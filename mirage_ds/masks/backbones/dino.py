@@ -46,7 +46,7 @@ class Dino(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         stored = load_file(hf_hub_download(DINO, "model.safetensors", revision=REVISIONS[DINO]))
-        with torch.device("meta"):
+        with torch.random.fork_rng(devices=[]):
             self.embed, self.last = nn.Conv2d(3, WIDTH, PATCH, PATCH), nn.LayerNorm(WIDTH, 1e-6)
             self.blocks = nn.ModuleList(_Block() for _ in range(_BLOCKS))
         self.load_state_dict(dict(_weights(stored)), assign=True)
