@@ -56,6 +56,12 @@ def write_atomic(path: Path, content: bytes | str, *, durable: bool = False) -> 
             os.fsync(file.fileno())
 
 
+def write_if_changed(path: Path, text: str) -> None:
+    """Durably. A rerun that changes nothing then touches no file."""
+    if not path.exists() or path.read_bytes() != text.encode():
+        write_atomic(path, text, durable=True)
+
+
 def flush(path: Path) -> None:
     """Make a file that has been written survive a power cut."""
     with suppress(FileNotFoundError), path.open("rb+") as file:

@@ -16,6 +16,6 @@ def record_benchmark(folder: Path, benchmark: Benchmark) -> Manifest:
         if manifest.categories.keys().isdisjoint(benchmark.figures):
             raise unknown("category", next(iter(benchmark.figures), ""), manifest.categories)
         tables = {table.title: table for table in (*manifest.benchmarks, benchmark)}
-        manifest = manifest.model_copy(update={"benchmarks": tuple(tables.values())})
+        manifest = manifest.but(benchmarks=tuple(tables.values()))
         commit(Path(folder), manifest)
     return manifest

@@ -123,7 +123,7 @@ def _drawn(
     server = settings.base_url or next(
         (category.design.base_url for category in categories if category.design.base_url), None
     )
-    model = load_editor(spec, options_of(settings.model_copy(update={"base_url": server}), settings.timeout))
+    model = load_editor(spec, options_of(settings.but(base_url=server), settings.timeout))
     if isinstance(model, Painter):
         raise MirageError(
             f"--model {spec} cannot draw masks. Name an image model: gemini:gemini-3-pro-image."
@@ -165,5 +165,5 @@ def _fit(
 
 
 def _calibrated(state: CategoryState, fit: Fit) -> CategoryState:
-    design = state.design.model_copy(update={"threshold": None})
-    return state.model_copy(update={"calibration": fit.threshold, "design": design})
+    design = state.design.but(threshold=None)
+    return state.but(calibration=fit.threshold, design=design)

@@ -51,7 +51,7 @@ def run_demo(out: Path) -> Demo:
                 crop = load()[top : top + SIDE, left : left + SIDE]
                 (photos / name / f"{top}-{left}.png").write_bytes(encode_png(crop))
         kinds = (defect for defect in Procedural().defects if defect.name in KINDS)
-        defects = tuple(defect.model_copy(update={"share": 1}) for defect in kinds)
+        defects = tuple(defect.but(share=1) for defect in kinds)
         write_catalogue(catalogue, Catalogue(dict.fromkeys(TEXTURES, defects)))
         options = {
             "source": photos,

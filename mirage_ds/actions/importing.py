@@ -55,21 +55,19 @@ def import_folders(
     pairs = pair_by_name(images, masks)
     name = settings.category[0] if settings.category else category_name(absolute(images).parent)
     check_licence(settings.licence)
-    design = _design(out, name, settings).model_copy(update={"full_frame": True})
-    state, workspace = (
-        CategoryState(name=name, design=design, editor=generator, paints=True, imported_real=real),
-        Workspace(out),
-    )
+    design = _design(out, name, settings).but(full_frame=True)
+    state = CategoryState(name=name, design=design, editor=generator, paints=True, imported_real=real)
+    workspace = Workspace(out)
     with claimed(out):
         _check_free(out, [name])
         if good:
             source = find_photos(good, skip=[out])
             files = next(iter(select(source.categories, [name] * (len(source.categories) > 1)).values()))
-            take_in(state, files, workspace, lambda: None)
+            state = take_in(state, files, workspace, lambda: None)[0]
             if terms := source.terms.get(name):
-                state.licence, state.credit = terms.licence, terms.credit
+                state = state.but(licence=terms.licence, credit=terms.credit)
         thumbnails = [_thumbnail(workspace.pixels(photo.picture)) for photo in state.photos]
-        bits = state.bits = max(state.bits or 0, shared_depth(image for image, _ in pairs) or 0) or None
+        bits = max(state.bits or 0, shared_depth(image for image, _ in pairs) or 0) or None
 
         def bring(pair: tuple[Path, Path]) -> Attempt:
             image, relative = read_image(pair[0], bits=bits), pair[0].relative_to(images)
@@ -85,8 +83,7 @@ def import_folders(
             )
             return Attempt(id=identity, defect=Defect(name=kind, description=""), photo=photo, prompt="")
 
-        state.imported = _each(bring, pairs)
-        return _finish(out, [state], settings, launch, {})
+        return _finish(out, [state.but(bits=bits, imported=_each(bring, pairs))], settings, launch, {})
 
 
 def import_tracking(
@@ -100,12 +97,9 @@ def import_tracking(
     with claimed(out):
         chosen = select(by_category, settings.category)
         _check_free(out, list(chosen))
-        states = [
-            CategoryState(name=name, design=_design(out, name, settings), editor=generator) for name in chosen
-        ]
         edited: dict[str, Path] = {}
-        for state in states:
-            edited |= _bring_pairs(state, chosen[state.name], Workspace(out))
+        empty = (CategoryState(name=it, design=_design(out, it, settings), editor=generator) for it in chosen)
+        states = [_with_pairs(state, chosen[state.name], Workspace(out), edited) for state in empty]
         return _finish(out, states, settings, launch, edited)
 
 
@@ -118,10 +112,11 @@ def _design(out: Path, name: str, settings: Settings) -> Design:
     return Design.model_validate(kept | given)
 
 
-def _bring_pairs(state: CategoryState, rows: Sequence[Tracked], workspace: Workspace) -> dict[str, Path]:
-    """Returns the edited files by attempt. The workers align them, and mask each as soon as it is aligned."""
-    state.bits = shared_depth({row.source for row in rows})
-    edited: dict[str, Path] = {}
+def _with_pairs(
+    state: CategoryState, rows: Sequence[Tracked], workspace: Workspace, edited: dict[str, Path]
+) -> CategoryState:
+    """`edited` receives each attempt's file, which the workers align and mask."""
+    state = state.but(bits=shared_depth({row.source for row in rows}))
 
     @shared(len(rows))
     def photo_of(path: Path, file: str) -> Photo:
@@ -134,9 +129,10 @@ def _bring_pairs(state: CategoryState, rows: Sequence[Tracked], workspace: Works
         edited[identity] = row.edited
         return Attempt(id=identity, defect=row.defect, photo=photo, prompt=row.prompt)
 
-    state.imported = list({attempt.id: attempt for attempt in _each(bring, rows)}.values())
-    state.photos = list({attempt.photo.id: attempt.photo for attempt in state.imported}.values())
-    return edited
+    attempts = list({attempt.id: attempt for attempt in _each(bring, rows)}.values())
+    return state.but(
+        imported=attempts, photos=list({each.photo.id: each.photo for each in attempts}.values())
+    )
 
 
 def _each(bring: Callable[[T], Attempt], items: Sequence[T]) -> list[Attempt]:
@@ -161,13 +157,16 @@ def _finish(
     edited: dict[str, Path],
 ) -> Manifest:
     earlier = load_states(out)
+    states = [
+        state.but(
+            origin=state.origin or min(attempt.photo.picture for attempt in state.imported or ()),
+            removed_defects=earlier.get(state.name, state).removed_defects,
+        )
+        for state in states
+    ]
     for state in states:
-        state.origin = state.origin or min(attempt.photo.picture for attempt in state.imported or ())
-        state.removed_defects = earlier[state.name].removed_defects if state.name in earlier else []
-    categories = reopen(out, states)
-    for category in categories:
-        check_masking(category)
-        category.orders = Orders(discard=settings.discard, edited=edited)
+        check_masking(state)
+    categories = reopen(out, states, orders=Orders(discard=settings.discard, edited=edited))
     manifest = rewrite(out, categories, settings.num_processes, launch)
     for state in states:
         save_state(out, "started", state)
@@ -196,4 +195,4 @@ def _source_of(
     else:
         before = painted_out(image, mask)
         photo = as_photo(state.name, "", image, picture_name(image))
-    return photo.model_copy(update={"picture": workspace.put(before), "shape": mask.shape})
+    return photo.but(picture=workspace.put(before), shape=mask.shape)

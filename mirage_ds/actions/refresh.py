@@ -10,7 +10,7 @@ from mirage_ds.dataset.verify import damaged_files
 from mirage_ds.editors.registry import load_editor, loads_code
 from mirage_ds.errors import MirageError
 from mirage_ds.pipeline.assemble import write
-from mirage_ds.pipeline.category import CategoryBuild, Orders
+from mirage_ds.pipeline.category import CategoryBuild, Orders, Progress
 from mirage_ds.pipeline.guard import check_plan, mend
 from mirage_ds.pipeline.prepare import options_of
 from mirage_ds.pipeline.rounds import Rounds
@@ -19,12 +19,12 @@ from mirage_ds.processes.pool import worker_pool
 from mirage_ds.settings import Settings
 from mirage_ds.store.state import CategoryState, load_memory, load_state
 from mirage_ds.store.workspace import Workspace
-from mirage_ds.store.written import waiting_decisions
+from mirage_ds.store.written import Written, own_decisions, waiting_decisions
 from mirage_ds.text import some
 
 
 def reopen(
-    out: Path, states: Sequence[CategoryState], manifest: Manifest | None = None
+    out: Path, states: Sequence[CategoryState], manifest: Manifest | None = None, orders: Orders | None = None
 ) -> list[CategoryBuild]:
     """Categories that make no new attempt. Their editors can read stored replies, and none is user code."""
     workspace, manifest = Workspace(out), manifest or manifest_or_empty(out)
@@ -35,8 +35,12 @@ def reopen(
         editor = (
             load_editor(state.design.editor, options_of(state.design, Settings().timeout)) if ours else None
         )
-        orders = Orders(extends=state.imported is not None)
-        categories.append(CategoryBuild(state, workspace, manifest, decisions, client, editor, orders))
+        written, run = (
+            Written(workspace, manifest, state.name),
+            Progress(own_decisions(decisions, state.name)),
+        )
+        own = orders or Orders(extends=state.imported is not None)
+        categories.append(CategoryBuild(state, workspace, client, editor, written, own, run))
     return categories
 
 

@@ -23,8 +23,7 @@ def remove(out: Path, category: str, defect_type: str | None = None, *, undo: bo
         if defect_type is not None:
             return _remove_defect(out, manifest, state, defect_type, undo=undo)
         manifest = _bring_back(out, manifest, name) if undo else manifest
-        state.removed = not undo
-        save_state(out, "started", state)
+        save_state(out, "started", state.but(removed=not undo))
         return manifest if undo else _take_out(out, manifest, name)
 
 
@@ -42,7 +41,7 @@ def _bring_back(out: Path, manifest: Manifest, name: str) -> Manifest:
     removal, state = removals(out).get(name), load_state(out, "written", name)
     if removal and removal.outcomes and state and name not in manifest.categories:
         Workspace(out).save_outcomes(name, removal.outcomes)
-        before = manifest.model_copy(update={"categories": {name: removal.category}})
+        before = manifest.but(categories={name: removal.category})
         manifest = rewrite(out, reopen(out, [state], before))
     if removal:
         removal.forget(out)
@@ -61,9 +60,7 @@ def _remove_defect(
     removed = set(started.removed_defects) - {name} if undo else {*started.removed_defects, name}
     if present <= removed:
         raise MirageError(f"{name!r} is the last defect type of {started.name!r}. Remove the whole category.")
-    started.removed_defects = sorted(removed)
     if written and not undo:  # The next build sees that it has come back, and makes room for it.
-        written.removed_defects = sorted(removed)
-        manifest = rewrite(out, reopen(out, [written]))
-    save_state(out, "started", started)
+        manifest = rewrite(out, reopen(out, [written.but(removed_defects=sorted(removed))]))
+    save_state(out, "started", started.but(removed_defects=sorted(removed)))
     return manifest

@@ -98,9 +98,7 @@ class Results(Record):
     def for_card(self, dataset: str, model: str) -> Benchmark:
         # Categories are the table's rows. Other filters make another table, to compare with this one.
         filters = [f"{name}={value}" for name, value in self.filters.items() if name != "category"]
-        own = self.model_copy(
-            update={"runs": [r for r in self.runs if (r.dataset, r.model) == (dataset, model)]}
-        )
+        own = self.but(runs=[r for r in self.runs if (r.dataset, r.model) == (dataset, model)])
         unet = f"Downstream segmentation, {self.protocol.name} protocol"
         return Benchmark(
             title=", ".join([unet if model == UNET else f"Downstream detection, {model}", *filters]),

@@ -79,7 +79,7 @@ class Collector:
     def collect(self, job: BatchJob) -> bool:
         """For whoever is handling the job. False while it runs."""
         if not job.name and (found := self.patiently(lambda: self._service.find(job.label))):
-            job = job.model_copy(update={"name": found})
+            job = job.but(name=found)
             self._jobs.save(job)
         try:
             answered = self.patiently(lambda: self._store(job))

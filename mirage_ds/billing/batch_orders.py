@@ -96,7 +96,7 @@ class Batches:
         # From now on no build asks for these directly, but one may be in the middle of it.
         for key in job.keys:
             self._replies.await_buyer(key)
-        job = job.model_copy(update={"keys": [key for key in job.keys if not self._replies.find(key)]})
+        job = job.but(keys=[key for key in job.keys if not self._replies.find(key)])
         if not job.keys:
             remove(self._jobs.file(label))
             return None
@@ -124,7 +124,7 @@ class Batches:
         try:
             for _ in polls("The provider's batch queue is full. Waiting for open jobs to end."):
                 with suppress(_QueueFull):
-                    self._jobs.save(job.model_copy(update={"name": self.collector.patiently(start)}))
+                    self._jobs.save(job.but(name=self.collector.patiently(start)))
                     break
         except BaseException as error:
             # After any other fault the job may yet appear, so its record stays for the next run.

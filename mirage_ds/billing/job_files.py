@@ -57,7 +57,7 @@ class JobFiles:
         write_atomic(self.file(job.label), job.model_dump_json(exclude_none=True), durable=True)
 
     def end(self, job: BatchJob, answered: list[str]) -> None:
-        file, ended = self.file(job.label), job.model_copy(update={"answered": answered})
+        file, ended = self.file(job.label), job.but(answered=answered)
         write_atomic(file.parent / "ended" / file.name, ended.model_dump_json(), durable=True)
         remove(file)
 

@@ -38,7 +38,7 @@ def command(dataset: str, as_json: bool) -> None:
         waiting = sum(waiting_decisions(Workspace(Path(stored.place)), manifest).values())
     # A run that was stopped has spent more than the dataset that it last wrote says.
     spent = max(manifest.spent_usd, ledger_of(Path(dataset)).spent)
-    manifest = manifest.model_copy(update={"spent_usd": spent})
+    manifest = manifest.but(spent_usd=spent)
     if as_json:
         totals = {
             "samples": manifest.samples,

@@ -63,7 +63,7 @@ def convert(folder: Path, shard: Shard, extended: bool) -> Shard:
     path = _twin(shard.path)
     _write(folder / path, (group.to_pylist() for group in read_row_groups(folder / shard.path)), extended)
     file = {"path": path, "size": (folder / path).stat().st_size, "sha256": sha256_of(folder / path)}
-    return shard.model_copy(update=file)
+    return shard.but(**file)
 
 
 def _twin(path: str) -> str:

@@ -27,7 +27,7 @@ from mirage_ds.dataset.shards import convert, identity, write_shards
 from mirage_ds.dataset.splits import joined_groups
 from mirage_ds.dataset.verify import damaged_files
 from mirage_ds.errors import MirageError
-from mirage_ds.files import safe_name, write_atomic
+from mirage_ds.files import safe_name, write_atomic, write_if_changed
 from mirage_ds.types import GOOD, Row
 
 
@@ -75,13 +75,12 @@ def _converted(folder: Path, category: Category, extended: bool) -> Category:
         field: tuple(convert(folder, shard, extended) for shard in getattr(category, field))
         for field in ("shards", "normal_shards")
     }
-    return category.model_copy(update=shards)
+    return category.but(**shards)
 
 
 def _grouped(rows: Sequence[Row], groups: Mapping[str, str]) -> list[Row]:
     return [
-        replace(row, sample=row.sample.model_copy(update={"group_id": groups.get(row.sample.source_id, "")}))
-        for row in rows
+        replace(row, sample=row.sample.but(group_id=groups.get(row.sample.source_id, ""))) for row in rows
     ]
 
 
@@ -101,7 +100,7 @@ def _write_category(
         and all(each.sha256 for each in written)
         and not damaged_files(folder, old)
     ):
-        return old.model_copy(update={"making": contents.making})
+        return old.but(making=contents.making)
     counts = Counter(row.sample.defect_type for row in samples)
     if GOOD in counts:
         raise MirageError(f"{name}: the defect type {GOOD!r} marks the source photos. Rename that defect.")
@@ -131,9 +130,7 @@ def _summarise(rows: Sequence[Row], score: str) -> Summary | None:
 
 
 def commit(folder: Path, manifest: Manifest) -> None:
-    text = manifest.to_json().encode()
-    if not (folder / MANIFEST).exists() or (folder / MANIFEST).read_bytes() != text:
-        write_atomic(folder / MANIFEST, text, durable=True)
+    write_if_changed(folder / MANIFEST, manifest.to_json())
     # Judged apart from the manifest, so that the next run mends a kill between the two.
     if not (folder / CARD).exists() or stamp(manifest).encode() not in (folder / CARD).read_bytes():
         write_atomic(folder / CARD, render_card(manifest), durable=True)

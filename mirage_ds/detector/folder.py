@@ -169,6 +169,6 @@ def _sweep(folder: Path, report: Report, kept: list[str]) -> None:
 
 
 def _write_index(folder: Path, index: Index) -> None:
-    index = index.model_copy(update={"categories": dict(sorted(index.categories.items()))})
+    index = index.but(categories=dict(sorted(index.categories.items())))
     write_atomic(folder / INDEX, index.model_dump_json(indent=2) + "\n", durable=True)
     write_atomic(folder / CARD, render_card(index))

@@ -113,9 +113,7 @@ def with_spare_photos(model: Model, choice: Choice) -> Model:
     joined = {
         name: np.concatenate([model.tensors[name], it]) for name, it in ((GOOD, scores), (PARTS, parts))
     } | {SEEN: choice.signatures}
-    return replace(
-        model, tensors=model.tensors | joined, report=model.report.model_copy(update={"suspects": suspects})
-    )
+    return replace(model, tensors=model.tensors | joined, report=model.report.but(suspects=suspects))
 
 
 def predictions(files: Files, rows: Sequence[Entry], what: str) -> dict[Entry, Prediction]:

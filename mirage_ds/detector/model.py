@@ -64,9 +64,7 @@ class Model:
         threshold = calibrate(np.delete(hugging.max(axis=1), odd), false_alarms).threshold
         bound = at_value(self.good_scores, threshold).bound
         changes = {"asked": false_alarms, "set_by": set_by, "set_aside": len(odd), "bound": bound}
-        return self.with_threshold(
-            at_value(np.delete(self.good_scores, odd), threshold).model_copy(update=changes)
-        )
+        return self.with_threshold(at_value(np.delete(self.good_scores, odd), threshold).but(**changes))
 
     @property
     def _by_part(self) -> np.ndarray:
@@ -89,12 +87,12 @@ class Model:
             "near_duplicates": twins,
             "left_out": left_out,
         }
-        return replace(self, report=self.report.model_copy(update=changes))
+        return replace(self, report=self.report.but(**changes))
 
     def files(self) -> Files:
         fitted = save({name: np.asarray(each, order="C") for name, each in self.tensors.items()})
         name = _fitted_name(self.report.file, fitted)
-        report = self.report.model_copy(update={"fitted": name, "sha256": None, "tested": None})
+        report = self.report.but(fitted=name, sha256=None, tested=None)
         threshold = report.calibration.threshold
         stamp = Stamp(
             category=self.category,
@@ -104,7 +102,7 @@ class Model:
             seen=as_text(self.tensors[SEEN]),
         )
         content = pack(self.graph, stamp)
-        report = report.model_copy(update={"sha256": hashlib.sha256(content).hexdigest()})
+        report = report.but(sha256=hashlib.sha256(content).hexdigest())
         return Files(report, {name: fitted, report.file: content})
 
 
@@ -133,4 +131,4 @@ def read_files(locate: Callable[[str], Path], category: str, listed: Report) -> 
     own = {"file": listed.file, "sha256": hashlib.sha256(contents[listed.file]).hexdigest()}
     suspects = listed.suspects if listed.key == stamp.report.key else ()
     tested = listed.tested if listed.sha256 == own["sha256"] else None
-    return Files(stamp.report.model_copy(update=own | {"suspects": suspects, "tested": tested}), contents)
+    return Files(stamp.report.but(**own | {"suspects": suspects, "tested": tested}), contents)

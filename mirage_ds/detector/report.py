@@ -99,7 +99,7 @@ class Report(Record):
 
     @property
     def public(self) -> "Report":
-        return self.model_copy(update={"suspects": ()})
+        return self.but(suspects=())
 
 
 class Stamp(Record):

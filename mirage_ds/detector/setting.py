@@ -64,7 +64,7 @@ def set_threshold(
                 calibration, how = at_value(good, separating(good, defective)), "real photos"
             else:
                 raise MirageError(f"{real} has only good photos. Add defective ones, or give --false-alarms.")
-            new = model.with_threshold(calibration.model_copy(update={"set_by": how})).files()
+            new = model.with_threshold(calibration.but(set_by=how)).files()
             store(folder, name, new)
             changes[name] = Change(files.report.calibration.threshold, new.report, good, defective)
     return changes

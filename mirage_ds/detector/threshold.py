@@ -82,7 +82,7 @@ def at_value(good: Scores, threshold: float) -> Calibration:
 
 def calibrate(good: Scores, false_alarms: float) -> Calibration:
     threshold = np.interp(false_alarms * (len(good) + 1), np.arange(1, len(good) + 1), np.sort(good)[::-1])
-    return at_value(good, float(threshold)).model_copy(update={"asked": false_alarms})
+    return at_value(good, float(threshold)).but(asked=false_alarms)
 
 
 def odd_ones(scores: np.ndarray, false_alarms: float) -> np.ndarray:

@@ -182,7 +182,7 @@ def _train(job: Job, folder: Path, false_alarms: float | None, device: str | Non
     if not finished and model.report.misses_most:
         console.print(f"Warning: {job.category}: {MISSES_MOST}")
     options = {"false_alarms": rate, **job.options}
-    files = replace(model, report=model.report.model_copy(update={"options": options})).files()
+    files = replace(model, report=model.report.but(options=options)).files()
     judged = predictions(files, choice.picked, "false alarms") if choice.picked else {}
     if failing := [row.source_file for row, found in judged.items() if found.defective]:
         console.print(f"Warning: {job.category} still flags {some(failing)}. Add more good photos like them.")

@@ -116,6 +116,4 @@ def _into_card(folder: Path, result: Result) -> None:
         if files.report.sha256 != result.model_sha256:
             raise MirageError(f"{folder} is in model format 1, or has changed meanwhile, so its card stays.")
         tested = Tested(**result.model_dump(include=set(Tested.model_fields)))
-        store(
-            folder, result.category, replace(files, report=files.report.model_copy(update={"tested": tested}))
-        )
+        store(folder, result.category, replace(files, report=files.report.but(tested=tested)))

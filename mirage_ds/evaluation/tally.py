@@ -64,7 +64,7 @@ class Tally:
             self._pixels.add(heatmap[self._step], mask[self._step])
             if mask.any():
                 size = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:, 2:4].max()
-                answer = answer.model_copy(update={"size": int(size)})
+                answer = answer.but(size=int(size))
         self.answers.append(answer)
 
     def figures(self) -> Figures:

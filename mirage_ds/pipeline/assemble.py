@@ -33,7 +33,7 @@ def assemble(category: CategoryBuild, outcomes: Sequence[Outcome]) -> Contents:
     for outcome in outcomes:
         decision = category.decision(outcome.sample.id)
         if outcome.image and outcome.mask and decision.publishes(outcome):
-            sample = outcome.sample.model_copy(update={"reviewed": decision.verdict == "accept"})
+            sample = outcome.sample.but(reviewed=decision.verdict == "accept")
             samples.append(Row(sample, workspace.picture(outcome.image), workspace.picture(outcome.mask)))
         else:
             rejects[outcome.reason or Reason.REVIEWER] += 1
@@ -63,7 +63,7 @@ def write(out: Path, categories: Sequence[CategoryBuild], spent: float) -> Manif
     manifest = write_dataset(out, contents, spent)
     for category in categories:
         category.workspace.save_outcomes(category.name, outcomes[category])
-        save_state(out, "written", category.state)
+        save_state(out, "written", category.grown)
         finished = category.orders.extends and not category.run.stalled
         save_seal(out, category.name, _seal(category, manifest.categories[category.name]) if finished else "")
     return manifest
@@ -79,8 +79,8 @@ def is_current(out: Path, category: CategoryBuild, manifest: Manifest) -> bool:
 
 def _seal(category: CategoryBuild, stored: Category) -> str:
     """All that the rows depend on: options, photos, plan, reviews and this program."""
-    decisions = {name: decision.model_dump() for name, decision in category.decisions.items()}
-    return digest(__version__, category.state.model_dump_json(), decisions, stored.model_dump_json())
+    decisions = {name: decision.model_dump() for name, decision in category.run.decisions.items()}
+    return digest(__version__, category.grown.model_dump_json(), decisions, stored.model_dump_json())
 
 
 def _making(category: CategoryBuild, outcomes: Sequence[Outcome], rejects: Counter[str]) -> Making:
@@ -106,8 +106,7 @@ def _making(category: CategoryBuild, outcomes: Sequence[Outcome], rejects: Count
         defects_by=state.defects_by,
         prompt="" if state.paints or state.imported is not None else design.prompt or DEFAULT_PROMPT,
         models={role: ", ".join(sorted(names - {""})) for role, names in used.items() if any(names)},
-        threshold=category.calibration
-        and category.calibration.model_copy(update={"masker": category.masker.partition(":")[0]}),
+        threshold=category.calibration and category.calibration.but(masker=category.masker.partition(":")[0]),
         bits=state.bits,
         licence=design.licence or state.licence,
         credit=design.credit or state.credit,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mirage_ds.billing.client import Client
-from mirage_ds.dataset.manifest import Manifest
+from mirage_ds.dataset.manifest import Threshold
 from mirage_ds.editors.framing import Frame
 from mirage_ds.editors.painter import Painter
 from mirage_ds.editors.registry import loads_code, place_of
@@ -21,12 +21,13 @@ from mirage_ds.pipeline.deriving import Past
 from mirage_ds.pipeline.plan import Plan, number_in
 from mirage_ds.processes.task import Model, Task
 from mirage_ds.providers.service import Editor
+from mirage_ds.settings import Design
 from mirage_ds.store.results import load_result
 from mirage_ds.store.sites import Site
 from mirage_ds.store.state import Attempt, CategoryState, Example, Photo
 from mirage_ds.store.workspace import Decision, Workspace
-from mirage_ds.store.written import Written, own_decisions
-from mirage_ds.types import Defect, Place
+from mirage_ds.store.written import Written
+from mirage_ds.types import Box, Defect, Place
 
 EXACT = "exact"
 _UNDECIDED = Decision()
@@ -67,10 +68,15 @@ class Orders:
 
 @dataclass(frozen=True)
 class Progress:
-    """What one run has found out so far, by attempt. None of it is stored."""
+    """What one run has found out so far. All else about a category is frozen."""
 
+    decisions: dict[str, Decision]
+    """The reviewer's, and those that were mended."""
+    plan: dict[str, list[str]] = field(default_factory=dict)
+    windows: dict[str, Box] = field(default_factory=dict)
+    """What it adds to the state's two. Nothing below is stored."""
     beyond_repair: set[str] = field(default_factory=set)
-    """Those that were reviewed, and whose pictures are lost."""
+    """The attempts that were reviewed, and whose pictures are lost."""
     requests: dict[str, tuple[str, Frame]] = field(default_factory=dict)
     """The key of its request, and the part of the photo that it shows."""
     unanswered: set[str] = field(default_factory=set)
@@ -83,33 +89,48 @@ class Progress:
     """The image and the mask of a finished one that has them."""
 
 
+@dataclass(frozen=True, eq=False)
 class CategoryBuild:
-    """Without an `editor`, it only derives from the edits that are already there."""
+    state: CategoryState
+    workspace: Workspace
+    client: Client
+    editor: Editor | Painter | None
+    """Without one, it only derives from the edits that are already there."""
+    written: Written
+    orders: Orders
+    run: Progress
 
-    def __init__(
-        self,
-        state: CategoryState,
-        workspace: Workspace,
-        manifest: Manifest,
-        decisions: Mapping[str, Decision],
-        client: Client,
-        editor: Editor | Painter | None,
-        orders: Orders,
-    ) -> None:
-        self.state, self.workspace, self.client, self.editor = state, workspace, client, editor
-        self.place = place_of(editor) if editor else None
-        self.written = Written(workspace, manifest, state.name)
-        self.decisions = own_decisions(decisions, state.name)
-        self.name, self.design = state.name, state.design
-        self.masker = self.design.masker or (EXACT if state.paints else "dinov2")
-        self.filters: list[tuple[Filter, Model]] = [
-            (each, Model(loader=each.loader, spec=spec))
-            for each in FILTERS
-            if (spec := each.spec(self.design, painted=state.paints))
-        ]
-        fits = state.calibration and state.calibration.masker == self.masker and not self.design.threshold
-        self.calibration = state.calibration if fits else None
-        self.orders, self.run = orders, Progress()
+    @property
+    def name(self) -> str:
+        return self.state.name
+
+    @property
+    def design(self) -> Design:
+        return self.state.design
+
+    @property
+    def grown(self) -> CategoryState:
+        """The state to store."""
+        state, run = self.state, self.run
+        return state.but(plan=state.plan | run.plan, windows=state.windows | run.windows)
+
+    @cached_property
+    def place(self) -> Place | None:
+        return place_of(self.editor) if self.editor else None
+
+    @property
+    def masker(self) -> str:
+        return self.design.masker or (EXACT if self.state.paints else "dinov2")
+
+    @cached_property
+    def filters(self) -> list[tuple[Filter, Model]]:
+        specs = ((each, each.spec(self.design, painted=self.state.paints)) for each in FILTERS)
+        return [(each, Model(loader=each.loader, spec=spec)) for each, spec in specs if spec]
+
+    @property
+    def calibration(self) -> Threshold | None:
+        stored = self.state.calibration
+        return stored if stored and stored.masker == self.masker and not self.design.threshold else None
 
     @cached_property
     def studied(self) -> tuple[str, ...]:
@@ -159,7 +180,7 @@ class CategoryBuild:
             for each in self.written.members.values():
                 if not (each.real or each.donor_id):
                     hints.setdefault(each.defect_type, {})[number_in(each.id)] = each.source_id
-        return Plan(self.state, hints)
+        return Plan(self.state, self.run.plan, hints)
 
     @cached_property
     def known(self) -> dict[str, Attempt]:
@@ -173,13 +194,13 @@ class CategoryBuild:
         returning = {name for name, attempt in self.known.items() if attempt.defect.name in back}
         for setup in last.earlier if last else ():
             returning |= self.known.keys() & setup.members
-        sure = {*written.members, *(name for name, decision in self.decisions.items() if decision.keeps)}
+        sure = {*written.members, *(name for name, decision in self.run.decisions.items() if decision.keeps)}
         # A reject whose result is lost is not worth a request.
-        others = ({*written.outcomes, *self.decisions, *returning} - sure) & self.known.keys()
+        others = ({*written.outcomes, *self.run.decisions, *returning} - sure) & self.known.keys()
         return Past(
-            members={*written.members, *written.waiting(self.decisions), *returning},
+            members={*written.members, *written.waiting(self.run.decisions), *returning},
             tried=sure | {name for name in others if load_result(self.workspace, name)},
-            decisions=self.decisions,
+            decisions=self.run.decisions,
             remixed=bool(self.orders.extends and last and _mix(last) != _mix(self.state)),
             lowered=written.count is not None and self.design.count < written.count,
         )
@@ -234,17 +255,12 @@ class CategoryBuild:
         example, corrected = self.example(donor), self.decision(donor).mask
         return example.image, corrected if corrected and len(example.marks) == 1 else example.marks[defect]
 
-    def replan(self) -> None:
-        """Call it when the category has got its defects."""
-        for name in ("plan", "known", "past"):
-            vars(self).pop(name, None)
-
     def decide(self, sample_id: str, decision: Decision) -> None:
         self.workspace.decide(sample_id, decision)
-        self.decisions[sample_id] = decision
+        self.run.decisions[sample_id] = decision
 
     def decision(self, sample_id: str) -> Decision:
-        return self.decisions.get(sample_id, _UNDECIDED)
+        return self.run.decisions.get(sample_id, _UNDECIDED)
 
 
 def _mix(state: CategoryState) -> object:

@@ -103,29 +103,25 @@ def _order(category: CategoryBuild, attempt: Attempt, frame: Frame, key: str | N
 
 def _frame(category: CategoryBuild, attempt: Attempt) -> Frame:
     """The window of a large photo is chosen once and stored, so that no later product finder can move it."""
-    photo, sizes, windows = attempt.photo, category.service.sizes, category.state.windows
+    photo, sizes, workspace = attempt.photo, category.service.sizes, category.workspace
     if not needs_window(photo.shape, sizes):
         return frame_of(photo.whole, sizes)
+    if window := category.state.windows.get(attempt.id):
+        return frame_of(window, sizes)
 
     def around(focus: Mask) -> Frame:
         return plan_frame(photo.shape, sizes, focus.copy, seeded(attempt.id))
 
-    if attempt.id not in windows:
+    site, replies, frame = category.site(photo, attempt.defect.name), category.client.replies, None
+    if not replies.is_empty():
         # Work format 1 stored no windows, so a reply of its time is found only by placing one as it did.
-        replies, workspace, site = (
-            category.client.replies,
-            category.workspace,
-            category.site(photo, attempt.defect.name),
-        )
-        if not replies.is_empty():
-            old = around(
-                workspace.mask(site.roi) if site.roi else window_focus(photo_of(workspace, site.photo))
-            )
-            if replies.find(_order(category, attempt, old).key):
-                return frame_of(windows.setdefault(attempt.id, old.window), sizes)
+        old = around(workspace.mask(site.roi) if site.roi else window_focus(photo_of(workspace, site.photo)))
+        frame = old if replies.find(_order(category, attempt, old).key) else None
+    if not frame:
         roi = allowed(workspace, site)
-        windows[attempt.id] = around(product_of(category, site.photo) if roi is None else roi).window
-    return frame_of(windows[attempt.id], sizes)
+        frame = around(product_of(category, site.photo) if roi is None else roi)
+    category.run.windows[attempt.id] = frame.window
+    return frame
 
 
 def request_of(category: CategoryBuild, attempt: Attempt) -> tuple[str, Frame]:

@@ -27,8 +27,8 @@ GRAFTED_PHOTOS = 0.75
 """A graft ties its photo to its donor in every split, so some photos are left free."""
 
 
-def take_examples(state: CategoryState, files: Sequence[ExampleFile], workspace: Workspace) -> None:
-    """Make `files` the category's examples, and its picked good photos."""
+def with_examples(state: CategoryState, files: Sequence[ExampleFile], workspace: Workspace) -> CategoryState:
+    """With `files` as its examples, and as its picked good photos."""
     bits, put = state.bits or shared_depth({each.path for each in files}), workspace.put
     picked = {}
     for each in (each for each in files if each.defect == GOOD):
@@ -65,14 +65,16 @@ def take_examples(state: CategoryState, files: Sequence[ExampleFile], workspace:
             marks={kind: put(each) for kind, each in marks.items()},
             drafted=not kinds[0].marks,
         )
-    state.examples = [examples[name] for name in sorted(examples)]
-    state.picked = [picked[name] for name in sorted(picked)]
-    state.unclear = dict.fromkeys(drafts.unclear, digest(state.studied)[:16])
     if drafts.unclear:
         console.print(
             f"{state.name}: no clear defect was found on {some(list(drafts.unclear.values()), 10)}, so "
             "they are not used. Outline them, or add good photos."
         )
+    return state.but(
+        examples=[examples[name] for name in sorted(examples)],
+        picked=[picked[name] for name in sorted(picked)],
+        unclear=dict.fromkeys(drafts.unclear, digest(state.studied)[:16]),
+    )
 
 
 class _Drafts:
@@ -105,7 +107,7 @@ class _Drafts:
         return Drafter((self._workspace.pixels(photo.picture) for photo in photos), photos[0].shape)
 
 
-def deal_photos(state: CategoryState) -> None:
+def deal_photos(state: CategoryState) -> dict[str, str]:
     """Give each good photo at most one donor, evenly. A photo keeps its donor where it can."""
     donors, photos = [example.id for example in state.examples], [photo.id for photo in state.photos]
     places = max(1, int(GRAFTED_PHOTOS * len(photos))) if donors else 0
@@ -114,6 +116,4 @@ def deal_photos(state: CategoryState) -> None:
     for photo in photos:
         if lacking[donor := state.donors.get(photo, "")]:
             dealt[photo], lacking[donor] = donor, lacking[donor] - 1
-    state.donors = dealt | dict(
-        zip((each for each in photos if each not in dealt), lacking.elements(), strict=False)
-    )
+    return dealt | dict(zip((each for each in photos if each not in dealt), lacking.elements(), strict=False))

@@ -36,16 +36,16 @@ def mend(category: CategoryBuild) -> None:
     lost = (
         {}
         if category.orders.discard
-        else {n: d for n, d in written.applied.items() if n not in category.decisions}
+        else {n: d for n, d in written.applied.items() if n not in category.run.decisions}
     )
-    for name, decision in (lost | category.decisions).items():
+    for name, decision in (lost | category.run.decisions).items():
         if name in written.outcomes and not decision.seen:
             decision = decision.pinned(written.outcomes[name])
-        if decision != category.decisions.get(name):
+        if decision != category.run.decisions.get(name):
             category.decide(name, decision)
-    missing = repair(workspace, category.state, written, category.decisions, category.orders.files)
+    missing = repair(workspace, category.state, written, category.run.decisions, category.orders.files)
     reviewed = {
-        name: each for name, each in category.decisions.items() if each.keeps and name in category.known
+        name: each for name, each in category.run.decisions.items() if each.keeps and name in category.known
     }
     for name in reviewed:
         if category.place_of(category.known[name]) is Place.CPU and not load_result(workspace, name):
@@ -97,14 +97,14 @@ def check_rows(category: CategoryBuild, outcomes: Sequence[Outcome], kept: Colle
             causes[name] = "--count would go back to a lower value: name the count that you want"
         elif name not in by_id:
             causes[name] = _obstacle(category, member) or _DAMAGED
-        elif not (_rejudged(category) or name in category.decisions):
+        elif not (_rejudged(category) or name in category.run.decisions):
             causes[name] = f"they would now be rejected as {by_id[name].reason}, though no option has changed"
     _refuse(_describe(category, causes))
 
 
 def _standing(category: CategoryBuild, member: Member) -> str | None:
     """What makes the sample worth keeping; None for one that can be made again for nothing."""
-    decision = category.decisions.get(member.id)
+    decision = category.run.decisions.get(member.id)
     if decision.verdict == "accept" if decision else member.reviewed:
         return "accepted"
     if decision.mask if decision else member.masker == CORRECTED:
@@ -123,7 +123,7 @@ def _cost_something(category: CategoryBuild) -> bool:
 def _rejects_lost(category: CategoryBuild) -> int:
     assert category.written.category
     rejected = category.written.category.making.rejects.get(Reason.REVIEWER, 0)
-    return max(0, rejected - sum(each.verdict == "reject" for each in category.decisions.values()))
+    return max(0, rejected - sum(each.verdict == "reject" for each in category.run.decisions.values()))
 
 
 def _protected(category: CategoryBuild) -> dict[str, Member]:
@@ -154,7 +154,7 @@ def _obstacle(category: CategoryBuild, member: Member) -> str | None:
 
 
 def _is_at_hand(category: CategoryBuild, attempt: Attempt, member: Member) -> bool:
-    undecided = (member.reviewed or member.masker == CORRECTED) and member.id not in category.decisions
+    undecided = (member.reviewed or member.masker == CORRECTED) and member.id not in category.run.decisions
     return not (undecided or member.id in category.run.beyond_repair) and bool(
         category.place_of(attempt) is Place.CPU
         or member.id in category.orders.edited

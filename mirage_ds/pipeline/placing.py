@@ -1,19 +1,22 @@
 """What a painter or a graft is told about where and how large, and the picture that shows it to the user."""
 
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import cast
 
 import numpy as np
 
+from mirage_ds.console import console
 from mirage_ds.editors.grafts import Grafter
 from mirage_ds.editors.painter import Brush, Limits, Painter
 from mirage_ds.errors import MirageError
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.runtime import shared, threads_for
 from mirage_ds.store.sheets import Tile, draw_sheet, spread, tile
-from mirage_ds.store.sites import Album, allowed, has_room, is_beside, photo_of, product_in
-from mirage_ds.store.state import Attempt, Photo
+from mirage_ds.store.sites import Album, allowed, has_room, photo_of, product_in
+from mirage_ds.store.state import Attempt, CategoryState, Photo
+from mirage_ds.store.workspace import Workspace
 from mirage_ds.types import Defect, Mask, Reason, Rejected
 
 SHOWN = 12
@@ -21,9 +24,13 @@ GUIDING_EXAMPLES = 8
 """How many real defects show the painter where defects occur."""
 
 
-@shared(2)
 def brush_of(category: CategoryBuild) -> Brush:
-    return cast(Painter, category.editor).study(Album(category.workspace, category.studied))
+    return _brush(cast(Painter, category.editor).study, category.workspace, category.studied)
+
+
+@shared(2)
+def _brush(study: Callable[[Album], Brush], workspace: Workspace, studied: tuple[str, ...]) -> Brush:
+    return study(Album(workspace, studied))
 
 
 def product_of(category: CategoryBuild, picture: str) -> Mask:
@@ -67,6 +74,36 @@ def without_parts(category: CategoryBuild, defect: Defect) -> Rejected | None:
     return Rejected(Reason.NO_PLACE, "--no-parts leaves out the defects of whole parts")
 
 
+def own_kinds(category: CategoryBuild) -> tuple[Defect, ...]:
+    """The painter's own defects, less those that it says do not suit the product."""
+    offered = [each for each in cast(Painter, category.editor).defects if not without_parts(category, each)]
+    kept = tuple(getattr(brush_of(category), "suited", tuple)(offered))
+    if left_out := ", ".join(each.name for each in offered if each not in kept):
+        console.print(f"{category.name}: not painted, as they do not suit the product: {left_out}.")
+    return kept
+
+
+def paintable(state: CategoryState, editor: object, placed: Collection[str] = ()) -> CategoryState:
+    """Without the defects that a painter cannot draw, which it names. All of them is an error.
+
+    Those that are `placed` have a region, which can show the painter a part that it would not know.
+    """
+    if not state.paints:
+        return state
+    painter = cast(Painter, editor)
+    in_region = getattr(painter, "can_paint_in_region", painter.can_paint)
+    if refused := [d for d in state.defects if not (in_region if d.name in placed else painter.can_paint)(d)]:
+        problem = (
+            f"The {painter.name} editor cannot paint these defects of {state.name!r}: "
+            f"{', '.join(repr(defect.name) for defect in refused)}. Name each after one of its kinds "
+            f"({', '.join(defect.name for defect in painter.defects)}), or use an image model."
+        )
+        if len(refused) == len(state.defects):
+            raise MirageError(problem)
+        console.print(f"{problem} Going on with the others.")
+    return state.but(defects=tuple(defect for defect in state.defects if defect not in refused))
+
+
 def limits_of(category: CategoryBuild, attempt: Attempt) -> Limits:
     if rejected := lost_region(category, attempt):
         raise rejected
@@ -76,15 +113,6 @@ def limits_of(category: CategoryBuild, attempt: Attempt) -> Limits:
         return Limits(roi, least, most or 1.0)
     areas = tuple(example.area for example in category.state.examples)
     return Limits(roi, least, most or 1.0, areas, None if site.region else _favoured(category, site.photo))
-
-
-def check_region(category: CategoryBuild, drawn: Mask, photo: Photo, origin: str) -> None:
-    """A region beside the product was drawn on another photo than the one that we took it for."""
-    if is_beside(drawn, product_of(category, photo.picture)):
-        raise MirageError(
-            f"The region {origin} lies beside the product in {photo.file}. Name the photo that it was drawn "
-            'on, as roi_photo = "NAME" in the catalogue.'
-        )
 
 
 def show_product(category: CategoryBuild) -> None:

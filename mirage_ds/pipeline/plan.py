@@ -8,6 +8,7 @@ import numpy as np
 
 from mirage_ds.editors.prompts import DEFAULT_PROMPT, render_prompt
 from mirage_ds.files import digest, id_prefix
+from mirage_ds.sources.matching import grouped
 from mirage_ds.store.state import Attempt, CategoryState, Photo
 from mirage_ds.types import Defect
 
@@ -30,25 +31,25 @@ def number_in(sample_id: str) -> int:
 
 
 class Series:
-    """The endless attempts at one defect. Choosing a new photo records it in the category's plan."""
+    """The endless attempts at one defect. Choosing a new photo adds it to `planned`."""
 
     def __init__(
         self,
         state: CategoryState,
         defect: Defect,
         photos: list[Photo],
-        donor: tuple[str, ...] = (),
-        hints: Mapping[int, str] = {},
+        planned: list[str],
+        donor: tuple[str, ...],
+        hints: Mapping[int, str],
     ) -> None:
         """They are grafts if `donor` has a sample's id, and then whatever else their ids depend on.
 
         `hints` has what is known of a lost plan: photos by number.
         """
         self.defect, self.donor = defect, donor[0] if donor else ""
-        self._state, self._identity, self._hints = state, donor, hints
+        self._state, self._identity, self._hints, self._planned = state, donor, hints, planned
         self._last_hint = max(hints, default=-1)
         self._photos = {photo.id: photo for photo in sorted(photos, key=lambda photo: photo.id)}
-        self._planned = state.plan.setdefault(_key(state, defect, self.donor), [])
         self._attempts: list[Attempt] = []
         self._seen: Counter[tuple[str, str]] = Counter()
         self._next = 0
@@ -101,40 +102,46 @@ class Series:
 class Plan:
     """A category's series, less those of removed defects."""
 
-    def __init__(self, state: CategoryState, hints: Mapping[str, Mapping[int, str]] = {}) -> None:
-        """`hints` is by defect."""
-        self._state, self._grafts = state, dict[str, Series]()
-        removed, given = (
-            state.removed_defects,
-            [*(state.imported or ()), *(it.attempt for it in state.examples)],
-        )
+    def __init__(
+        self, state: CategoryState, grown: dict[str, list[str]], hints: Mapping[str, Mapping[int, str]]
+    ) -> None:
+        """`grown` receives the state's plan as it is extended. `hints` is by defect."""
+        self._state, self._grown, self._hints, self._grafts = state, grown, hints, dict[str, Series]()
+        removed = state.removed_defects
+        given = (*(state.imported or ()), *(each.attempt for each in state.examples))
         self.given = [each for each in given if each.defect.name not in removed]
         """The imported and the real samples, which no count limits."""
         self.examples = [
-            Series(state, Defect(name=name, description=""), photos, (example.id, mark))
+            self._series(Defect(name=name, description=""), photos, example.id, mark)
             for example in state.examples
-            if (photos := [photo for photo in state.photos if state.donors.get(photo.id) == example.id])
+            if (photos := self._families.get(example.id))
             for name, mark in example.marks.items()
             if name not in removed
         ]
         """Grafts of the real defects."""
-        self.own = [
-            Series(state, defect, state.photos, hints=hints.get(defect.name, {}))
-            for defect in state.defects
-            if defect.name not in removed
-        ]
+        self.own = [self._series(each, state.photos) for each in state.defects if each.name not in removed]
         """The editor's."""
+
+    def _series(self, defect: Defect, photos: list[Photo], *donor: str) -> Series:
+        key = self._key(defect, *donor[:1])
+        planned = self._grown.setdefault(key, list(self._state.plan.get(key, ())))
+        return Series(
+            self._state, defect, photos, planned, donor, {} if donor else self._hints.get(defect.name, {})
+        )
+
+    def _key(self, defect: Defect, *donor: str) -> str:
+        return f"{' '.join([str(self._state.design.seed), *donor])}/{defect.name}"
 
     def grafts_of(self, bought: Attempt) -> Series:
         if bought.id not in self._grafts:
             photos = self._families[self._family(bought.photo)]
-            self._grafts[bought.id] = Series(self._state, bought.defect, photos, (bought.id,))
+            self._grafts[bought.id] = self._series(bought.defect, photos, bought.id)
         return self._grafts[bought.id]
 
     def donors(self) -> list[Attempt]:
         """The editor's attempts that have had grafts."""
-        planned = (attempt for series in self.own for attempt in series.planned())
-        return [each for each in planned if self._state.plan.get(_key(self._state, each.defect, each.id))]
+        plan = self._state.plan | self._grown
+        return [it for each in self.own for it in each.planned() if plan.get(self._key(it.defect, it.id))]
 
     def known(self) -> dict[str, Attempt]:
         """By id: all that is given or has been planned, as far as the present inputs still give it."""
@@ -146,11 +153,4 @@ class Plan:
 
     @cached_property
     def _families(self) -> dict[str, list[Photo]]:
-        families: dict[str, list[Photo]] = {}
-        for photo in self._state.photos:
-            families.setdefault(self._family(photo), []).append(photo)
-        return families
-
-
-def _key(state: CategoryState, defect: Defect, donor: str) -> str:
-    return f"{state.design.seed}{donor and f' {donor}'}/{defect.name}"
+        return grouped((self._family(photo), photo) for photo in self._state.photos)

@@ -1,6 +1,7 @@
 """Asking a VLM for a category's defects."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from mirage_ds.billing.client import Client
 from mirage_ds.billing.reply_cache import Order
@@ -9,7 +10,7 @@ from mirage_ds.defects.catalogue import Catalogue, write_catalogue
 from mirage_ds.defects.proposal import PHOTOS, parse_proposal, proposal_request
 from mirage_ds.errors import MirageError
 from mirage_ds.pipeline.category import CategoryBuild
-from mirage_ds.pipeline.prepare import keep_paintable
+from mirage_ds.pipeline.placing import paintable
 from mirage_ds.providers.service import Proposer, Request
 from mirage_ds.types import Defect, Pixels
 
@@ -42,13 +43,12 @@ def propose(
     )
 
 
-def propose_for(category: CategoryBuild, proposer: Proposer) -> None:
-    """Give a category that is being built its defects, and save them as a catalogue."""
+def propose_for(category: CategoryBuild, proposer: Proposer) -> CategoryBuild:
+    """The category with its defects, which are saved as a catalogue."""
     state, client = category.state, category.client
     photos = [category.workspace.pixels(picture) for picture in category.studied[:PHOTOS]]
     defects, author = propose(client, proposer, state.name, photos, client.fetch)
     file = category.workspace.proposal(state.name)
     write_catalogue(file, Catalogue({state.name: defects}, author))
     console.print(f"{proposer.name} proposed {len(defects)} defects for {state.name}: {file}")
-    state.defects, state.defects_by = defects, author
-    keep_paintable(state, category.editor)
+    return replace(category, state=paintable(state.but(defects=defects, defects_by=author), category.editor))

@@ -35,42 +35,43 @@ class Rounds:
         client: Client,
         consent: Consent,
     ) -> None:
-        self._categories, self._settings, self._pool, self._client = categories, settings, pool, client
+        self.categories, self._settings, self._pool, self._client = categories, settings, pool, client
         self._preflight = Preflight(categories, settings, client, consent)
         self._early_stop = EarlyStop(client.concurrency, lenient=settings.keep_going)
         self._scheduler = Scheduler(pool, client, self._early_stop)
         self._batches = {service.name: Batches(service, client) for service in self._preflight.batching}
 
-    def run(self, remember: Callable[[], None] = lambda: None) -> Exception | None:
+    def run(self, remember: Callable[[Sequence[CategoryBuild]], None] = lambda _: None) -> Exception | None:
         """Returns why some attempts were left unfinished, if any were.
 
         `remember` stores the plan. It is not called before the options have proved usable, so that a
         refused run leaves nothing for the next to inherit.
         """
         self._collect()
-        if unproposed := [each for each in self._categories if each.editor and not each.state.defects]:
+        if unproposed := [each for each in self.categories if each.editor and not each.state.defects]:
             self._preflight.clear(self._pool)
-            for category in unproposed:
-                propose_for(category, self._preflight.proposer(category))
-                category.replan()
-                remember()
+            self.categories = [
+                propose_for(each, self._preflight.proposer(each)) if each in unproposed else each
+                for each in self.categories
+            ]
+            remember(self.categories)
         first = True
         while items := self._pending():
             unanswered = self._unanswered([item for item in items if item[0].orders.extends])
             check_space(space_needed(items, unanswered))
             self._check(items, [item for item in unanswered if item[0].place is Place.REMOTE], first=first)
-            remember()
+            remember(self.categories)
             later = "Grafting" if all(attempt.donor for _, attempt in items) else "Replacing rejects"
             self._round(items, unanswered, "Making samples" if first else later)
             first = False
-        remember()
-        stalled = any(category.run.stalled for category in self._categories)
+        remember(self.categories)
+        stalled = any(category.run.stalled for category in self.categories)
         return (self._client.stopped or self._scheduler.unanswered) if stalled else None
 
     def _pending(self) -> list[Item]:
         local: list[Item] = []
         bought: list[list[Item]] = []
-        for category in self._categories:
+        for category in self.categories:
             items = [(category, attempt) for attempt in derived(category).pending]
             bought.append([item for item in items if category.place_of(item[1]) is Place.REMOTE])
             here = (item for item in items if category.place_of(item[1]) is not Place.REMOTE)
@@ -107,7 +108,7 @@ class Rounds:
     def _round(self, items: list[Item], unanswered: list[Item], title: str) -> None:
         to_buy = [item for item in unanswered if item[0].place is Place.REMOTE]
         if self._settings.batch and to_buy and not self._client.stopped:
-            proven = self._settings.keep_going or any(any(c.run.verdicts.values()) for c in self._categories)
+            proven = self._settings.keep_going or any(any(c.run.verdicts.values()) for c in self.categories)
             if not proven and len(to_buy) > 2 * PILOT:
                 items = to_buy = to_buy[:PILOT]
             self._buy_in_batches(to_buy)

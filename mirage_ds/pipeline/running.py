@@ -1,9 +1,8 @@
 """`build`: photos in, a dataset out."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import click
@@ -12,23 +11,21 @@ from mirage_ds.billing.client import open_client
 from mirage_ds.billing.ledger import CapReached, Ledger
 from mirage_ds.billing.quote import Consent, NotApproved, Quote
 from mirage_ds.dataset.manifest import Manifest, manifest_or_empty
-from mirage_ds.defects.catalogue import read_catalogue
 from mirage_ds.editors.registry import DEMO_EDITOR
 from mirage_ds.errors import MirageError
 from mirage_ds.files import safe_name
 from mirage_ds.pipeline.assemble import is_current, lineage, write
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.pipeline.guard import check_plan, mend
-from mirage_ds.pipeline.photos import refuse_doubted
 from mirage_ds.pipeline.placing import show_parts, show_product
 from mirage_ds.pipeline.preflight import Preflight, space_needed, without_reply
-from mirage_ds.pipeline.prepare import Preparation
+from mirage_ds.pipeline.prepare import Preparation, find_source
 from mirage_ds.pipeline.progress import derived
 from mirage_ds.pipeline.rounds import Rounds
 from mirage_ds.processes.launch import assist, join_launch
 from mirage_ds.processes.pool import worker_pool
 from mirage_ds.settings import Settings
-from mirage_ds.sources.discover import UnclearSource, absolute, category_name, find_photos
+from mirage_ds.sources.discover import absolute, category_name
 from mirage_ds.store.plans import back_up_plan
 from mirage_ds.store.shortfall import shortfall
 from mirage_ds.store.state import (
@@ -67,24 +64,14 @@ def run_build(settings: Settings, flags: Collection[str] = (), *, approved: bool
     check_folder(out)
     memory = load_memory(out)
     work, repo = settings.work or memory.work, settings.repo or memory.repo
-    skip = [out, work] if work else [out]
-    skip += filter(None, [settings.examples, *(state.design.examples for state in load_states(out).values())])
-    listed = read_catalogue(settings.defects).defects if settings.defects and settings.source else ()
-    products = [*settings.category, *load_states(out), *listed]
-    try:
-        found = find_photos(settings.source, skip=skip, products=products) if settings.source else None
-    except UnclearSource as unclear:
-        try:
-            refuse_doubted(load_states(out).values(), unclear.source)
-        except MirageError as doubted:
-            raise MirageError(f"{unclear}\n{doubted}") from None
-        raise
-    if not found and not load_states(out):
+    states = load_states(out)
+    found = find_source(settings, states, [out, work] if work else [out])
+    if not found and not states:
         raise MirageError(f"{out} holds no build to go on with. Name SOURCE, a folder of good photos.")
     pushing = settings.push and not settings.dry_run
     if pushing:
         _check_push(settings, repo, out)
-    memory = memory.model_copy(update={"work": work, "repo": repo})
+    memory = memory.but(work=work, repo=repo)
     with (
         nullcontext() if settings.dry_run else claimed(out),
         worker_pool(Workspace(out), settings.num_processes, None if settings.dry_run else launch) as pool,
@@ -105,19 +92,12 @@ def run_build(settings: Settings, flags: Collection[str] = (), *, approved: bool
                 settings, repo, out, lineages | {each.name: lineage(each.state) for each in categories}
             )
         due = [category for category in categories if not is_current(out, category, earlier)]
-        rounds = Rounds(due, settings, pool, client, consent)
-        return _produce(out, categories, due, rounds, partial(_remember, out, categories, memory))
+        return _produce(out, categories, Rounds(due, settings, pool, client, consent), memory)
 
 
-def _produce(
-    out: Path,
-    categories: Sequence[CategoryBuild],
-    due: Sequence[CategoryBuild],
-    rounds: Rounds,
-    remember: Callable[[], None],
-) -> Built:
+def _produce(out: Path, categories: Sequence[CategoryBuild], rounds: Rounds, memory: Memory) -> Built:
     """Mend what is damaged, see that nothing would be lost, make the samples, and write them."""
-    earlier, ledger = manifest_or_empty(out), categories[0].client.ledger
+    earlier, ledger, due = manifest_or_empty(out), categories[0].client.ledger, rounds.categories
     for category in due:
         mend(category)
     check_plan(due)
@@ -126,7 +106,10 @@ def _produce(
             show_product(category)
     # A work folder that was deleted takes its ledger along, but not the spending.
     ledger.record({"earlier": earlier.spent_usd} if not ledger.spent else {})
-    cause = rounds.run(remember)
+    cause = rounds.run(
+        lambda now: _remember(out, {it.name: it for it in (*categories, *now)}.values(), memory)
+    )
+    due = rounds.categories
     for category in due:
         if category.editor:
             show_parts(category)
@@ -141,15 +124,15 @@ def _produce(
     return Built(out, manifest, str(cause) if cause else _shortfall(categories, manifest))
 
 
-def _remember(out: Path, categories: Sequence[CategoryBuild], memory: Memory) -> None:
+def _remember(out: Path, categories: Collection[CategoryBuild], memory: Memory) -> None:
     for category in categories:
         if category.editor and category.design.editor != DEMO_EDITOR:
-            memory = memory.model_copy(update={"design": category.design, "paints": category.state.paints})
+            memory = memory.but(design=category.design, paints=category.state.paints)
     save_memory(out, memory)
     for category in categories:
-        save_state(out, "started", category.state)
+        save_state(out, "started", category.grown)
         if category.editor and not category.state.paints:
-            back_up_plan(category.client.replies.work, out, category.state)
+            back_up_plan(category.client.replies.work, out, category.grown)
 
 
 def _choose_out(settings: Settings) -> Path:

@@ -21,7 +21,7 @@ def decide(reviews: Reviews, seen: Seen, change: Decision) -> Step[Decision]:
     outcome, _, before = reviews.attempt(seen.id)
     fields = change.model_dump(include=_CHOSEN, exclude_unset=True)
     about_the_mask = change.verdict == "accept" or "mask" in fields
-    after = before.model_copy(update=fields)
+    after = before.but(**fields)
     if after != before:
         if seen.picture != shown(outcome) or (about_the_mask and seen.mask != mask_of(outcome, before)):
             raise Conflict("A build or another tab changed this sample. Look again, then decide.")
@@ -36,7 +36,7 @@ def undo(reviews: Reviews, step: Step[Decision]) -> Step[Decision]:
     """Take back the fields that `step` changed, and no others."""
     outcome, _, now = reviews.attempt(step.id)
     own = {name for name in _CHOSEN if getattr(step.before, name) != getattr(step.after, name)}
-    back = now.model_copy(update=step.before.model_dump(include=own))
+    back = now.but(**step.before.model_dump(include=own))
     if back != now:
         replaced = now.model_dump(include=own) != step.after.model_dump(include=own)
         if replaced or ("mask" in own and now.verdict == "accept" != step.after.verdict):

@@ -71,9 +71,7 @@ def findings_app(findings: Findings, token: str | None = None) -> Flask:
             # An outline that a person has drawn says that there is a defect. A whole list keeps its types.
             wanted, kept = change.decision, findings.judgement(name).defect_type * (len(change.samples) > 1)
             fields = {"mask": wanted.mask or seen, "defect_type": kept or wanted.defect_type}
-            return step(
-                name, wanted.model_copy(update=fields | ({"verdict": "accept"} if wanted.mask else {}))
-            )
+            return step(name, wanted.but(**fields | ({"verdict": "accept"} if wanted.mask else {})))
 
         with findings.lock:
             return take((partial(one, each.id, each.mask) for each in change.samples), card_of)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from mirage_ds.files import digest, write_atomic
+from mirage_ds.files import digest, write_if_changed
 from mirage_ds.store.paths import replies_folder
 from mirage_ds.store.state import CategoryState
 from mirage_ds.types import Box, Defect, Record
@@ -32,13 +32,11 @@ def _prefix(category: str) -> str:
 def back_up_plan(work: Path, out: Path, state: CategoryState) -> None:
     """Datasets that share `work` each have a file of their own."""
     file = replies_folder(work) / f"{_prefix(state.name)}-{digest(str(out.absolute()))[:8]}.json"
-    content = _Copy(**{name: getattr(state, name) for name in _Copy.model_fields}).model_dump_json().encode()
-    if not file.exists() or file.read_bytes() != content:
-        write_atomic(file, content, durable=True)
+    write_if_changed(file, state.model_dump_json(include=set(_Copy.model_fields)))
 
 
-def adopt_plan(works: list[Path], state: CategoryState) -> None:
-    """Give a new category the stored plan that has most attempts on its photos, if any has one."""
+def adopt_plan(works: list[Path], state: CategoryState) -> CategoryState:
+    """A new category, with the stored plan that has most attempts on its photos, if any has one."""
     photos, copies = {photo.id for photo in state.photos}, []
     for work in works:
         for file in sorted(replies_folder(work).glob(f"{_prefix(state.name)}-*.json")):
@@ -48,9 +46,11 @@ def adopt_plan(works: list[Path], state: CategoryState) -> None:
     def usable(copy: _Copy) -> int:
         return sum(photo in photos for planned in copy.plan.values() for photo in planned)
 
-    if (best := max(copies, key=usable, default=None)) and usable(best):
-        state.plan, state.windows, state.origin = dict(best.plan), dict(best.windows), best.origin
-        studied = dict.fromkeys(name for name in (*best.studied, *state.studied) if name in photos)
-        state.studied = list(studied)[: len(state.studied)]
-        if not state.defects and state.proposer == best.proposer:
-            state.defects, state.defects_by = best.defects, best.defects_by
+    if not ((best := max(copies, key=usable, default=None)) and usable(best)):
+        return state
+    if not state.defects and state.proposer == best.proposer:
+        state = state.but(defects=best.defects, defects_by=best.defects_by)
+    studied = list(dict.fromkeys(name for name in (*best.studied, *state.studied) if name in photos))
+    return state.but(
+        plan=best.plan, windows=best.windows, origin=best.origin, studied=studied[: len(state.studied)]
+    )

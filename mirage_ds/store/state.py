@@ -6,12 +6,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, get_args
 
-from pydantic import BaseModel
-
 from mirage_ds.console import console
 from mirage_ds.dataset.manifest import Threshold, read_manifest
 from mirage_ds.errors import MirageError
-from mirage_ds.files import safe_name, write_atomic
+from mirage_ds.files import safe_name, write_atomic, write_if_changed
 from mirage_ds.legacy.states import upgrade_state
 from mirage_ds.settings import Design
 from mirage_ds.store.lock import locked
@@ -83,31 +81,39 @@ class Example(Record):
 
 
 class Setup(Record):
-    """What a category had with one editor."""
+    """What a category has with one editor."""
 
     design: Design = Design()
     editor: str = ""
+    """The editor's own name, which unlike `design.editor` includes a default model."""
     paints: bool = False
+    """Whether the editor knows its masks."""
     defects: tuple[Defect, ...] = ()
     defects_by: str = ""
     proposer: str = ""
-    members: tuple[str, ...] = ()
-    """The samples that were set aside with it."""
+    """The VLM that the defects came from, if one."""
 
     def is_of(self, other: "Setup") -> bool:
         """Whether both have the same editor."""
         return self.design.editor == other.design.editor or self.editor == other.editor != ""
 
 
-class CategoryState(BaseModel):
+class SetAside(Setup):
+    members: tuple[str, ...] = ()
+    """The samples that left the dataset with its editor."""
+
+
+class CategoryState(Setup):
+    """All that a category is derived from, besides the decisions. A run never changes it."""
+
     name: str
-    design: Design = Design()
-    editor: str = ""
-    """The editor's own name, which unlike `design.editor` includes a default model."""
     editor_licence: str | None = None
     """That of an editor on a device, once its model has been looked up."""
-    paints: bool = False
-    """Whether the editor knows its masks."""
+    earlier: list[SetAside] = []
+    """What it had with other editors, the latest first."""
+    by_flag: list[str] = []
+    """The options that were last set by a flag and not by a recipe."""
+
     photos: list[Photo] = []
     stamps: dict[str, tuple[int, int, str]] = {}
     """By file: size, time of change and photo id, so that a rerun decodes only what is new."""
@@ -120,19 +126,7 @@ class CategoryState(BaseModel):
     bits: int | None = None
     licence: str | None = None
     credit: str | None = None
-    roi: str | None = None
-    defects: tuple[Defect, ...] = ()
-    defects_by: str = ""
-    proposer: str = ""
-    """The VLM that the defects came from, if one."""
-    calibration: Threshold | None = None
-    plan: dict[str, list[str]] = {}
-    """By seed and defect: the photo id of each attempt. It only ever grows."""
-    imported: list[Attempt] | None = None
-    imported_real: bool = False
-    """Whether the imported defects are real."""
-    regions: dict[str, Region] = {}
-    """By defect: where it may lie."""
+
     examples: list[Example] = []
     unclear: dict[str, str] = {}
     """By id, the examples for which no mask could be drafted: a digest of the good photos of that try."""
@@ -140,14 +134,20 @@ class CategoryState(BaseModel):
     """Good photos that were wrongly flagged. No sample is made on them."""
     donors: dict[str, str] = {}
     """By good photo: the example whose defects may be grafted onto it."""
-    windows: dict[str, Box] = {}
-    """By attempt: the part of a large photo that an image model is sent."""
-    earlier: list[Setup] = []
-    """What it had with other editors, the latest first."""
-    by_flag: list[str] = []
-    """The options that were last set by a flag and not by a recipe."""
+    imported: list[Attempt] | None = None
+    imported_real: bool = False
+
+    roi: str | None = None
+    regions: dict[str, Region] = {}
+    """By defect: where it may lie."""
+    calibration: Threshold | None = None
     removed: bool = False
     removed_defects: list[str] = []
+
+    plan: dict[str, list[str]] = {}
+    """By seed and defect: the photo id of each attempt. It only ever grows."""
+    windows: dict[str, Box] = {}
+    """By attempt: the part of a large photo that an image model is sent."""
 
     @property
     def studied_pictures(self) -> tuple[str, ...]:
@@ -155,33 +155,19 @@ class CategoryState(BaseModel):
         return tuple(pictures[name] for name in self.studied)
 
     @property
-    def setups(self) -> list[Setup]:
-        own = {name: getattr(self, name) for name in Setup.model_fields.keys() - {"members"}}
-        return [Setup(**own), *self.earlier]
-
-    @property
     def pictures(self) -> set[str]:
-        photos = [*self.photos, *self.picked, *(attempt.photo for attempt in self.imported or ())]
-        drawn = [picture for region in self.regions.values() for picture in (region.photo, region.mask)]
-        drawn += [
-            p
-            for each in self.examples
-            for p in (each.photo.picture, each.image, each.mask, *each.marks.values())
-        ]
-        return {*(photo.picture for photo in photos), *drawn, *filter(None, [self.roi])}
+        given = [each.photo for each in (*self.examples, *(self.imported or ()))]
+        names = [self.roi, *(photo.picture for photo in (*self.photos, *self.picked, *given))]
+        names += [name for region in self.regions.values() for name in (region.photo, region.mask)]
+        names += [name for each in self.examples for name in (each.image, each.mask, *each.marks.values())]
+        return set(filter(None, names))
 
 
-class Memory(Record):
+class Memory(Setup):
     """From the last build: the options that a new category starts with, and where things go."""
 
-    design: Design = Design()
-    paints: bool = False
     work: Path | None = None
     repo: str | None = None
-
-    @property
-    def setups(self) -> list[Setup]:
-        return [Setup(design=self.design, paints=self.paints)]
 
 
 def check_folder(out: Path) -> None:
@@ -303,7 +289,5 @@ def save_memory(out: Path, memory: Memory) -> None:
     _save(work_of(out) / "memory.json", memory)
 
 
-def _save(file: Path, model: BaseModel) -> None:
-    content = model.model_dump_json().encode()
-    if not file.exists() or file.read_bytes() != content:
-        write_atomic(file, content, durable=True)
+def _save(file: Path, model: Record) -> None:
+    write_if_changed(file, model.model_dump_json())

@@ -75,7 +75,7 @@ class Decision(Record):
         """This decision, tied to the mask that `outcome` shows if it accepts that mask."""
         accepts = self.verdict == "accept" and not self.mask and outcome.sample.masker != CORRECTED
         seen, masker = (outcome.mask, outcome.sample.masker) if accepts and outcome.mask else (None, None)
-        return self.model_copy(update={"seen": seen, "seen_by": masker})
+        return self.but(seen=seen, seen_by=masker)
 
 
 class Region(Record):

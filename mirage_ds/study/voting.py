@@ -61,7 +61,7 @@ class Voting:
                 category, sides = self._draw(Counter(side for trial in trials for side in trial[3:]), rng)
                 db.execute("INSERT INTO trials VALUES (?, ?, ?, ?)", [token, voter, *sides])
         good_part = category in self._with_good_part
-        return turn.model_copy(update={"trial": token, "category": category, "good_part": good_part})
+        return turn.but(trial=token, category=category, good_part=good_part)
 
     def _draw(self, seen: Counter[int], rng: random.Random) -> tuple[str, list[int]]:
         """A category, and for each side a picture that the voter has seen least."""

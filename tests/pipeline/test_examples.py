@@ -98,9 +98,7 @@ def test_photos_are_dealt_evenly_and_keep_their_donor_when_more_come(count, dono
         Example(defect="", photo=each, image="", mask="", area=0, marks={}) for each in photos("d", donors)
     ]
     state = CategoryState(name="cap", photos=photos("p", count), examples=given)
-    deal_photos(state)
-    first, each = dict(state.donors), Counter(state.donors.values())
+    first = deal_photos(state)
+    each = Counter(first.values())
     assert bool(first) == bool(donors) and max(each.values(), default=0) - min(each.values(), default=0) <= 1
-    state.photos = photos("p", count + more)
-    deal_photos(state)
-    assert first.items() <= state.donors.items()
+    assert first.items() <= deal_photos(state.but(photos=photos("p", count + more), donors=first)).items()

@@ -18,12 +18,12 @@ def bridged(picture: Floats, hole: Mask) -> Floats:
     known = (~hole).astype(np.float32)
     smooth = blur(picture * known[..., None], 1) / (blur(known, 1)[..., None] + 1e-6)
     box = region(cv2.boundingRect(hole.view(np.uint8)))
-    points, inside = np.dstack(np.mgrid[box][::-1]).astype(np.float32), hole[box]
+    points, inside = np.mgrid[box][::-1].astype(np.float32), hole[box]
     angles = np.arange(2 * _DIRECTIONS, dtype=np.float32)[:, None, None] * np.float32(np.pi / _DIRECTIONS)
     lengths, strides = np.zeros((len(angles), *inside.shape), np.float32), (depth_in(hole) + 1.5) * hole
 
     def at_ends(values: Floats) -> Floats:
-        x, y = (np.vstack(points[..., n] + way(angles) * lengths) for n, way in enumerate((np.cos, np.sin)))
+        x, y = (np.vstack(points[n] + way(angles) * lengths) for n, way in enumerate((np.cos, np.sin)))
         found = cv2.remap(values, x, y, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
         return found.reshape(*lengths.shape, *values.shape[2:])
 
