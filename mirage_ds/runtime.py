@@ -18,6 +18,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 P = ParamSpec("P")
 _MEMORY_AT_ONCE, _BYTES_A_PIXEL = 2**31, 30
+_MAX_THREADS = 8
+"""Each holds a whole photo, so this bounds the memory."""
 _CHOSEN = "MIRAGE_DEVICE"
 
 
@@ -30,6 +32,12 @@ def require(*modules: str) -> None:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def threads() -> int:
+    """A launcher sets OMP_NUM_THREADS to divide the cores between its processes."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores(), _MAX_THREADS, int(limit) if limit.isdecimal() and int(limit) else _MAX_THREADS)
 
 
 def threads_for(pixels: int) -> int:

@@ -124,6 +124,11 @@ class Settings(Design):
         return self.model_dump(include=self.model_fields_set & Design.model_fields.keys())
 
 
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Without those that were left out."""
+    return {name: value for name, value in options.items() if value not in (None, ())}
+
+
 def validate(options: Mapping[str, Any], origin: str = "") -> Settings:
     """Check options by name and value. `origin` names the recipe that holds them."""
     for name in options:

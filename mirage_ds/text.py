@@ -9,6 +9,11 @@ def printable(name: str) -> str:
     return re.sub("[\ud800-\udfff]", lambda match: f"%{ord(match[0]) & 0xFF:02X}", name)
 
 
+def one_line(value: object) -> str:
+    """Without what could steer a terminal, or end a line of a card or a table."""
+    return "".join(character if character.isprintable() else " " for character in str(value))
+
+
 def some(names: Sequence[object], shown: int = 5) -> str:
     """The first few names, for a message."""
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
@@ -29,5 +34,4 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _as_text(cell: str) -> str:
-    line = "".join(character if character.isprintable() else " " for character in cell)
-    return re.sub(r"[\\|`*<>\[\]&]", r"\\\g<0>", line)
+    return re.sub(r"[\\|`*<>\[\]&]", r"\\\g<0>", one_line(cell))

@@ -7,11 +7,11 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-import cv2
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 from skimage import data
 
+from mirage_ds.arrays import to_pixels
 from mirage_ds.defects.catalogue import Catalogue, write_catalogue
 from mirage_ds.editors.procedural import Procedural
 from mirage_ds.errors import MirageError
@@ -19,14 +19,14 @@ from mirage_ds.masks.threshold import iou
 from mirage_ds.pipeline.demo import drifting_painter, paint
 from mirage_ds.pipeline.running import Built, run_build
 from mirage_ds.settings import validate
+from mirage_ds.sheets import Tile, draw_sheet, outlined, thumbnail
 from mirage_ds.sources.images import encode_png, read_image
 from mirage_ds.store.paths import replies_folder
 from mirage_ds.store.workspace import Workspace, picture_name
-from mirage_ds.types import Mask, Pixels
 
 TEXTURES = {"brick": data.brick, "grass": data.grass, "gravel": data.gravel}
 KINDS = ("scratch", "crack", "stain", "dent", "hole", "contamination")
-SIDE, TILE, MARGIN, CAPTION = 256, 176, 6, 22
+SIDE, TILE = 256, 176
 PAINTED, FOUND = (60, 220, 90), (255, 60, 200)
 
 
@@ -67,7 +67,7 @@ def run_demo(out: Path) -> Demo:
         built = run_build(validate(options))
     workspace, scores = Workspace(out), []
     stored = _stored_replies(workspace)
-    tiles: dict[str, list[Image.Image]] = {name: [] for name in TEXTURES}
+    tiles = []
     for outcome in workspace.outcomes():
         if outcome.sample.category not in TEXTURES or not (outcome.edit or outcome.reason == "unaligned"):
             continue
@@ -81,11 +81,11 @@ def run_demo(out: Path) -> Demo:
             scores.append(iou(found, truth))
             caption += f"  IoU {scores[-1]:.2f}"
         if outcome.image and not outcome.reason:
-            tiles[outcome.sample.category].append(
-                _tile(workspace.pixels(outcome.image), truth, found, caption)
-            )
-    sheet = out / "contact-sheet.png"
-    _sheet(list(tiles.values())).save(sheet)
+            plain = thumbnail(workspace.pixels(outcome.image), TILE)
+            marked = outlined(outlined(to_pixels(0.7 * plain), truth, PAINTED, 0), found, FOUND, 0)
+            tiles.append(Tile(np.vstack([plain, marked]), caption))
+    legend = "Green: what was painted. Pink: what the masker found, from the two pictures alone."
+    draw_sheet(sheet := out / "contact-sheet.png", legend, tiles, len(KINDS))
     return Demo(built, fmean(scores) if scores else None, len(scores), sheet)
 
 
@@ -96,27 +96,3 @@ def _stored_replies(workspace: Workspace) -> set[str]:
         with suppress(MirageError):  # A reply without a picture.
             names.add(picture_name(read_image(file)))
     return names
-
-
-def _tile(image: Pixels, truth: Mask, found: Mask, caption: str) -> Image.Image:
-    """The published image, and below it the painter's and the masker's outlines."""
-    plain = np.dstack([image] * 3)
-    outlined = (plain * 0.7).astype(np.uint8)
-    for mask, colour in ((truth, PAINTED), (found, FOUND)):
-        contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-        cv2.drawContours(outlined, contours, -1, colour, 1, cv2.LINE_AA)
-    tile = Image.new("RGB", (TILE, 2 * TILE + CAPTION), "white")
-    tile.paste(Image.fromarray(np.vstack([plain, outlined])).resize((TILE, 2 * TILE)), (0, CAPTION))
-    ImageDraw.Draw(tile).text((2, 4), caption, "black", font_size=13)
-    return tile
-
-
-def _sheet(rows: list[list[Image.Image]]) -> Image.Image:
-    across, down = TILE + MARGIN, 2 * TILE + CAPTION + MARGIN
-    sheet = Image.new("RGB", (len(KINDS) * across + MARGIN, len(rows) * down + CAPTION), "white")
-    for y, row in enumerate(rows):
-        for x, tile in enumerate(row):
-            sheet.paste(tile, (MARGIN + x * across, y * down))
-    legend = "Green: what was painted. Pink: what the masker found, from the two pictures alone."
-    ImageDraw.Draw(sheet).text((MARGIN + 2, len(rows) * down), legend, "black", font_size=13)
-    return sheet

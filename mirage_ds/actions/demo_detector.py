@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image, ImageDraw
 
 from mirage_ds.actions.train import train
 from mirage_ds.arrays import blur, smooth_noise, to_pixels
@@ -21,13 +19,14 @@ from mirage_ds.evaluation.results import Result
 from mirage_ds.files import write_atomic
 from mirage_ds.pipeline.running import run_build
 from mirage_ds.settings import validate
-from mirage_ds.sources.images import encode_png
+from mirage_ds.sheets import Tile, draw_sheet, in_colours
+from mirage_ds.sources.images import encode_png, read_image
 from mirage_ds.types import GOOD, Pixels, Rejected
 
 PHOTOS, SAMPLES = 24, 60
 UNSEEN = ("crack", "chip", "stain", "scratch")
 """The model trains on the painter's other kinds of defect, and is tested on these."""
-SIDE, _CAPTION, _GAP = 256, 24, 6
+SIDE = 256
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,8 @@ def run_inspection(out: Path) -> Inspection:
     verdicts = predict_folder(load, out / "new-photos", out / "found").verdicts
     good = [verdict for verdict in verdicts if verdict.file.startswith(GOOD)]
     defective = [verdict for verdict in verdicts if verdict not in good]
-    _sheet(defective[::2] + good[:1], out).save(out / "verdicts.png")
+    tiles = [_tile(each, out) for each in defective[::2] + good[:1]]
+    draw_sheet(out / "verdicts.png", "New washers with their verdicts, and below them the heatmaps", tiles)
     (result,) = evaluate(out / "model", out / "new-photos", out / "report")
     return Inspection(result, out / "report" / PAGE, out / "model", out / "verdicts.png")
 
@@ -87,20 +87,10 @@ def _save_new_washers(known: list[Pixels], folder: Path) -> None:
         write_atomic(folder / kind / f"{seed}.png", encode_png(photo))
 
 
-def _sheet(verdicts: list[Verdict], out: Path) -> Image.Image:
-    """Each new photo with its verdict and boxes, and below it the heatmap."""
-    sheet = Image.new("RGB", (len(verdicts) * (SIDE + _GAP) - _GAP, _CAPTION + 2 * SIDE + _GAP), "white")
-    for number, verdict in enumerate(verdicts):
-        left = number * (SIDE + _GAP)
-        shown = out / "found" / verdict.overlay if verdict.overlay else out / "new-photos" / verdict.file
-        heat = (np.asarray(Image.open(out / "found" / verdict.heatmap)) >> 8).astype(np.uint8)
-        sheet.paste(Image.open(shown), (left, _CAPTION))
-        sheet.paste(
-            Image.fromarray(cv2.applyColorMap(heat, cv2.COLORMAP_INFERNO)[..., ::-1]),
-            (left, _CAPTION + SIDE + _GAP),
-        )
-        caption = f"{verdict.file.partition('/')[0]}: {'defective' if verdict.defective else 'good'}"
-        ImageDraw.Draw(sheet).text(
-            (left + 2, 3), caption, "firebrick" if verdict.defective else "darkgreen", font_size=16
-        )
-    return sheet
+def _tile(verdict: Verdict, out: Path) -> Tile:
+    shown = read_image(
+        out / "found" / verdict.overlay if verdict.overlay else out / "new-photos" / verdict.file
+    )
+    heat = in_colours(read_image(out / "found" / verdict.heatmap, bits=16).astype(np.float32) / 255)
+    caption = f"{verdict.file.partition('/')[0]}: {'defective' if verdict.defective else 'good'}"
+    return Tile(np.vstack([shown, heat]), caption)

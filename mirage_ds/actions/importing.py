@@ -1,8 +1,6 @@
 """Another generator's output as a dataset of ours. It enters the pipeline as attempts already edited."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,12 +13,13 @@ from mirage_ds.console import progress_bars
 from mirage_ds.dataset.licences import check_licence
 from mirage_ds.dataset.manifest import Manifest
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped, in_parallel
 from mirage_ds.pipeline.category import Orders
 from mirage_ds.pipeline.photos import as_photo, select, take_in
 from mirage_ds.pipeline.plan import sample_id
 from mirage_ds.pipeline.prepare import check_masking
 from mirage_ds.processes.launch import Launch
-from mirage_ds.runtime import cores, shared
+from mirage_ds.runtime import shared
 from mirage_ds.settings import DEFAULT_CLIP, Design, Settings
 from mirage_ds.sources.discover import absolute, category_name, find_photos
 from mirage_ds.sources.folders import pair_by_name
@@ -90,9 +89,7 @@ def import_tracking(
     csv: Path, out: Path, generator: str, settings: Settings, launch: Launch | None = None
 ) -> Manifest:
     """The output of the MIRAGE authors' code: before/after pairs, which we align and mask."""
-    by_category: dict[str, list[Tracked]] = defaultdict(list)
-    for row in read_tracking(csv):
-        by_category[row.category].append(row)
+    by_category = grouped((row.category, row) for row in read_tracking(csv))
     check_licence(settings.licence)
     with claimed(out):
         chosen = select(by_category, settings.category)
@@ -136,11 +133,8 @@ def _with_pairs(
 
 
 def _each(bring: Callable[[T], Attempt], items: Sequence[T]) -> list[Attempt]:
-    with progress_bars() as bars, ThreadPoolExecutor(cores()) as pool:
-        try:
-            return list(bars.track(pool.map(bring, items), total=len(items), description="Importing"))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with progress_bars() as bars:
+        return list(bars.track(in_parallel(bring, items), total=len(items), description="Importing"))
 
 
 def _check_free(out: Path, names: Sequence[str]) -> None:

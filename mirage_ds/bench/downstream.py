@@ -17,7 +17,6 @@ from mirage_ds.bench.downstream_report import Results, Run, Scores, predictions_
 from mirage_ds.bench.protocols import GOOD_ONLY, UNET, TrainingProtocol
 from mirage_ds.bench.samples import (
     Contender,
-    filters_in_use,
     open_contenders,
     refuse_test_photos,
     shared_categories,
@@ -25,6 +24,7 @@ from mirage_ds.bench.samples import (
 from mirage_ds.errors import MirageError
 from mirage_ds.evaluation.tally import Answer, Tally
 from mirage_ds.files import safe_name, write_atomic
+from mirage_ds.settings import given
 from mirage_ds.sources.images import encode_png
 from mirage_ds.sources.real_defects import RealPhoto, find_test_photos
 from mirage_ds.types import GOOD
@@ -43,7 +43,7 @@ def run_downstream(
     """Runs that `out` already holds are not repeated. Writes `results.json` and `results.md` there."""
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise MirageError("bench downstream uses one process. Start one per device, each with a --category.")
-    filters = filters_in_use(filters)
+    filters = given(filters)
     photos = find_test_photos(real, masks=False)
     contenders = open_contenders(datasets, filters)
     categories = shared_categories(contenders, photos, say)

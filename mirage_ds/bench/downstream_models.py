@@ -17,8 +17,8 @@ from mirage_ds.dataset.stored import open_dataset
 from mirage_ds.detector import training
 from mirage_ds.detector.detector import Detector
 from mirage_ds.detector.making import RECIPE
-from mirage_ds.detector.session import in_parallel
 from mirage_ds.files import digest
+from mirage_ds.iterating import in_parallel
 from mirage_ds.sources.real_defects import RealPhoto
 from mirage_ds.types import GOOD, Heatmap, Mask
 

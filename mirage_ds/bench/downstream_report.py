@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-import cv2
 import numpy as np
 from pydantic import Field, JsonValue, computed_field
 
 from mirage_ds.bench.protocols import DETECTOR, GOOD_ONLY, UNET, TrainingProtocol
 from mirage_ds.dataset.manifest import Benchmark
-from mirage_ds.detector.overlay import in_colours
+from mirage_ds.sheets import in_colours, outlined
 from mirage_ds.text import markdown_table
 from mirage_ds.types import Heatmap, Mask, Pixels, Record
 
@@ -129,10 +128,9 @@ def _over_seeds(runs: Sequence[Run], category: str | None) -> OverSeeds:
 
 def predictions_picture(photos: Pixels, masks: Mask, heatmaps: Sequence[Heatmap]) -> Pixels:
     """Four to a row: each photo, and beside it the prediction with the true outline in green."""
-    tiles = []
-    for photo, mask, heatmap in zip(photos, masks, heatmaps, strict=True):
-        heat = in_colours(heatmap)
-        heat[(cv2.dilate(mask.astype(np.uint8), None) > 0) & ~mask] = (0, 255, 0)
-        tiles.append(np.hstack([photo, heat]))
+    triples = zip(photos, masks, heatmaps, strict=True)
+    tiles = [
+        np.hstack([photo, outlined(in_colours(heat), mask, (0, 255, 0), 1)]) for photo, mask, heat in triples
+    ]
     tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % 4)
     return np.vstack([np.hstack(tiles[start : start + 4]) for start in range(0, len(tiles), 4)])

@@ -12,8 +12,9 @@ from torchmetrics.image.inception import InceptionScore
 
 from mirage_ds.bench.examples import fit_photo
 from mirage_ds.bench.quality_networks import LpipsEmbedding, load_inception
-from mirage_ds.bench.samples import filters_in_use, open_contenders, refuse_test_photos, shared_categories
+from mirage_ds.bench.samples import open_contenders, refuse_test_photos, shared_categories
 from mirage_ds.runtime import best_device
+from mirage_ds.settings import given
 from mirage_ds.sources.images import read_image
 from mirage_ds.sources.real_defects import find_test_photos
 from mirage_ds.text import markdown_table
@@ -100,7 +101,7 @@ def run_quality(
         for photo in photos:
             yield network(torch.from_numpy(fit_photo(photo, SIZE)).permute(2, 0, 1)[None].to(device))[0].cpu()
 
-    contenders = open_contenders(datasets, filters_in_use(filters))
+    contenders = open_contenders(datasets, given(filters))
     defects: dict[str, list[Path]] = {}
     for category, photos in (find_test_photos(real) if lpips and real else {}).items():
         if paths := [photo.path for photo in photos if photo.defect != GOOD]:

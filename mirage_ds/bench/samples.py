@@ -15,6 +15,7 @@ from mirage_ds.dataset.loading import load
 from mirage_ds.dataset.stored import open_dataset
 from mirage_ds.detector.rows import list_rows, read_pictures
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.images import bit_depth, read_image, read_mask
 from mirage_ds.sources.real_defects import RealPhoto
 from mirage_ds.types import GOOD, Mask, Pixels
@@ -52,10 +53,11 @@ def open_contenders(places: Sequence[str], filters: Mapping[str, Any]) -> list[C
 def _open(place: str, label: str, filters: Mapping[str, Any]) -> Contender:
     rows = cast(Dataset, load(place, **filters, with_normals=True))
     table = rows.select_columns(["id", "category", "defect_type"]).with_format("arrow")[:].to_pylist()
-    defective: dict[str, list[int]] = {}
-    good: dict[str, list[int]] = {}
-    for index, row in sorted(enumerate(table), key=lambda item: item[1]["id"]):
-        (good if row["defect_type"] == GOOD else defective).setdefault(row["category"], []).append(index)
+    ordered = sorted(enumerate(table), key=lambda item: item[1]["id"])
+    defective, good = (
+        grouped((row["category"], n) for n, row in ordered if (row["defect_type"] == GOOD) == side)
+        for side in (False, True)
+    )
     if not defective:
         raise MirageError(f"{place} has no defect sample that passes the filters. Loosen them.")
     rows = rows.cast_column("image", Image(decode=False)).cast_column("mask", Image(decode=False))
@@ -109,7 +111,3 @@ def refuse_test_photos(
 def _fingerprint(photo: Pixels) -> bytes:
     """Equal for a grey photo and its copy in RGB."""
     return hashlib.sha256(rgb(photo).tobytes()).digest()
-
-
-def filters_in_use(filters: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in filters.items() if value not in (None, ())}

@@ -132,15 +132,20 @@ def paper_shape(scratch: Path, count: int) -> Figures:
     yield "shards rewritten by adding a category", len(touched)
 
 
-def requests(scratch: Path, count: int) -> Figures:
-    photos, catalogue = make_photos(scratch / "part", 256), scratch / "defects.toml"
+def _paid_options(scratch: Path) -> list[object]:
+    catalogue = scratch / "defects.toml"
     write_catalogue(catalogue, Catalogue({"part": (Defect(name="spot", description="A dark spot."),)}))
-    rates = {}
+    return ["--editor", "gemini", "--clip", "none", "--defects", catalogue, "--price", 0]
+
+
+def requests(scratch: Path, count: int) -> Figures:
+    photos, paid, rates = make_photos(scratch / "part", 256), _paid_options(scratch), {}
     for concurrency, samples in ((1, max(2, count // 64)), (16, max(16, count // 64 * 16))):
         out = scratch / f"out{concurrency}"
         with SlowGemini(latency=2.0, workspace=Workspace(out)) as server:
-            options = ["--count", samples, "--concurrency", concurrency, "--defects", catalogue, "--price", 0]
-            run_build(photos, out, "--editor", "gemini", "--clip", "none", *options, env=server.environment)
+            run_build(
+                photos, out, *paid, "--count", samples, "--concurrency", concurrency, env=server.environment
+            )
         rates[concurrency] = server.replies / server.seconds
         yield f"2 s of latency, --concurrency {concurrency}: replies a second", rates[concurrency]
     yield "speed-up of the edit stage", rates[16] / rates[1]
@@ -149,49 +154,24 @@ def requests(scratch: Path, count: int) -> Figures:
 
 def processes(scratch: Path, count: int) -> Figures:
     """From stored replies. Each figure is the difference between two builds, so start-up does not count."""
-    photos, catalogue = make_photos(scratch / "part", 1024, count=8), scratch / "defects.toml"
-    write_catalogue(catalogue, Catalogue({"part": (Defect(name="spot", description="A dark spot."),)}))
-    few, many, runs = 8, 8 + max(8, count // 10), {}
-    options = [
-        "--editor",
-        "gemini",
-        "--clip",
-        "none",
-        "--defects",
-        catalogue,
-        "--price",
-        0,
-        "--device",
-        "cpu",
-    ]
-    options += ["--work", scratch / "replies"]
-    with SlowGemini(latency=0.0, workspace=Workspace(scratch / "bought"), drifts=True) as server:
-        buying = run_build(
-            photos,
-            scratch / "bought",
-            *options,
-            "--count",
-            many,
-            "--num-processes",
-            2,
-            env=server.environment,
+    photos, few, many = make_photos(scratch / "part", 1024, count=8), 8, 8 + max(8, count // 10)
+    options = [*_paid_options(scratch), "--device", "cpu", "--work", scratch / "replies"]
+
+    def build(out: str, size: int, samples: int, env: dict[str, str], on: int = 0) -> Run:
+        return run_build(
+            photos, scratch / out, *options, "--count", samples, "--num-processes", size, env=env, on=on
         )
-        environment = server.environment | {"OMP_NUM_THREADS": "1"}
-        for size, samples in product((1, 2), (few, many)):
-            more = ["--count", samples, "--num-processes", size]
-            runs[size, samples] = run_build(
-                photos, scratch / f"{size}-{samples}", *options, *more, env=environment, on=size
-            )
+
+    with SlowGemini(latency=0.0, workspace=Workspace(scratch / "bought"), drifts=True) as server:
+        buying, alone = (
+            build("bought", 2, many, server.environment),
+            server.environment | {"OMP_NUM_THREADS": "1"},
+        )
+        runs = {(n, k): build(f"{n}-{k}", n, k, alone, on=n) for n, k in product((1, 2), (few, many))}
     seconds = {size: (runs[size, many].seconds - runs[size, few].seconds) / (many - few) for size in (1, 2)}
-    own = [runs[2, samples].own_cpu_seconds for samples in (few, many)]
-    yield (
-        "first process, from stored replies: CPU ms a sample at 1,024 px",
-        1000 * (own[1] - own[0]) / (many - few),
-    )
-    yield (
-        "first process, more where it also buys: CPU ms a sample",
-        1000 * (buying.own_cpu_seconds - own[1]) / many,
-    )
+    fewer, more, bought = (1000 * run.own_cpu_seconds for run in (runs[2, few], runs[2, many], buying))
+    yield "first process, from stored replies: CPU ms a sample at 1,024 px", (more - fewer) / (many - few)
+    yield "first process, more where it also buys: CPU ms a sample", (bought - more) / many
     yield "one process on one core: seconds a sample", seconds[1]
     yield "two processes on two cores: seconds a sample", seconds[2]
     yield "speed-up", seconds[1] / seconds[2]

@@ -1,6 +1,7 @@
 """The `mirage-ds` command. Each subcommand is the `command` of a module that is imported on demand."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,6 +9,11 @@ import click
 from mirage_ds import __version__
 from mirage_ds.errors import MirageError
 from mirage_ds.runtime import is_out_of_memory
+
+PATH = click.Path(path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 class LazyGroup(click.Group):

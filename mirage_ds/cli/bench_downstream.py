@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from mirage_ds.bench.protocols import MODELS, PROTOCOLS
+from mirage_ds.cli import FOLDER, NEW_FOLDER
 from mirage_ds.cli.filters import filter_options
 from mirage_ds.cli.options import device_option
 from mirage_ds.runtime import require
@@ -12,12 +13,7 @@ from mirage_ds.runtime import require
 
 @click.command()
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True)
-@click.option(
-    "--real",
-    required=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Real test photos, as for `evaluate`.",
-)
+@click.option("--real", required=True, type=FOLDER, help="Real test photos, as for `evaluate`.")
 @click.option(
     "--model",
     "models",
@@ -35,7 +31,7 @@ from mirage_ds.runtime import require
 @click.option("--seeds", type=click.IntRange(1, 100), default=3, show_default=True, help="Runs to average.")
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=NEW_FOLDER,
     default="bench-downstream",
     show_default=True,
     help="For results, models and pictures. Finished runs in it are not repeated.",

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import click
 
+from mirage_ds.cli import FILE
 from mirage_ds.cli.options import device_option
 from mirage_ds.settings import DEFAULT_CLIP
 
 
 @click.command()
-@click.argument("table", metavar="PAIRS_CSV", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("table", metavar="PAIRS_CSV", type=FILE)
 @click.option("--clip", metavar="MODEL", default=DEFAULT_CLIP, show_default=True, help="An open_clip model.")
 @click.option("--decoys", type=click.IntRange(0, 100), default=2, show_default=True, help="For each pair.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the decoys.")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mirage_ds.cli import FILE, FOLDER
 from mirage_ds.cli.options import device_option
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ MASKERS = ("paper:facebook/dinov2-small,timm/resnet18.a1_in1k", "dinov2")
 
 
 @click.command()
-@click.argument("table", metavar="PAIRS_CSV", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("table", metavar="PAIRS_CSV", type=FILE)
 @click.option(
     "--masker",
     "specs",
@@ -26,7 +27,7 @@ MASKERS = ("paper:facebook/dinov2-small,timm/resnet18.a1_in1k", "dinov2")
     "--masks",
     "folders",
     multiple=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=FOLDER,
     help="Score another tool's masks, named <id>.png, in place of the default maskers. Repeatable.",
 )
 @click.option(

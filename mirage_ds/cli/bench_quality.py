@@ -4,23 +4,20 @@ from typing import Any
 
 import click
 
+from mirage_ds.cli import FILE, FOLDER
 from mirage_ds.cli.filters import filter_options
 from mirage_ds.cli.options import device_option
 from mirage_ds.runtime import require
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True)
 @click.option(
-    "--real",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Real defect photos in the MVTec AD or VisA layout; IC-LPIPS needs them.",
+    "--real", type=FOLDER, help="Real defect photos in the MVTec AD or VisA layout; IC-LPIPS needs them."
 )
 @click.option("--metric", type=click.Choice(["is", "ic-lpips"]), help="Only this one.  [default: both]")
-@click.option("--inception-weights", type=_FILE, help="torch-fidelity's Inception-v3.  [default: download]")
-@click.option("--lpips-weights", type=_FILE, help="torchvision's AlexNet.  [default: download]")
+@click.option("--inception-weights", type=FILE, help="torch-fidelity's Inception-v3.  [default: download]")
+@click.option("--lpips-weights", type=FILE, help="torchvision's AlexNet.  [default: download]")
 @click.option("--count", type=click.IntRange(2), default=1000, show_default=True, help="Samples a category.")
 @click.option(
     "--seed", type=click.IntRange(0, 2**32), default=0, show_default=True, help="Draws the samples."

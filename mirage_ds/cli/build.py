@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mirage_ds.cli.options import given, settings_options
-from mirage_ds.settings import Settings
+from mirage_ds.cli.options import settings_options
+from mirage_ds.settings import Settings, given
 
 if TYPE_CHECKING:
     from mirage_ds.pipeline.running import Built

@@ -3,15 +3,14 @@ from typing import Any, get_args
 
 import click
 
-from mirage_ds.cli.options import device_option, given, settings_options
-from mirage_ds.settings import CalibrationRule
+from mirage_ds.cli import PATH
+from mirage_ds.cli.options import device_option, settings_options
+from mirage_ds.settings import CalibrationRule, given, validate
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@click.option(
-    "--references", metavar="DIR", type=click.Path(path_type=Path), help="Your masks, named <sample id>.png."
-)
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--references", metavar="DIR", type=PATH, help="Your masks, named <sample id>.png.")
 @click.option("--model", help="An image model that draws references, such as gemini:gemini-3-pro-image.")
 @click.option(
     "--rule",
@@ -30,7 +29,6 @@ def command(
     Each category of the dataset in DIR needs five. Masks corrected on the review page always count.
     """
     from mirage_ds.actions.calibrate import calibrate
-    from mirage_ds.settings import validate
 
     fits = calibrate(folder, validate(given(flags)), references=references, model=model, rule=rule)
     for name, fit in fits.items():

@@ -2,9 +2,11 @@ from pathlib import Path
 
 import click
 
+from mirage_ds.cli import PATH
+
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR", type=PATH)
 def command(folder: Path) -> None:
     """Free the pictures in work/ that the dataset no longer uses.
 

@@ -2,13 +2,12 @@ from pathlib import Path
 
 import click
 
+from mirage_ds.cli import PATH
 from mirage_ds.cli.options import device_option
 
 
 @click.command()
-@click.option(
-    "--out", metavar="DIR", type=click.Path(path_type=Path), default="mirage-demo", show_default=True
-)
+@click.option("--out", metavar="DIR", type=PATH, default="mirage-demo", show_default=True)
 @device_option
 def command(out: Path) -> None:
     """Make a small dataset and a detector, with no key and no input.

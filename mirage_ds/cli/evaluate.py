@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mirage_ds.cli import PATH
 from mirage_ds.text import markdown_table, some
 
 if TYPE_CHECKING:
@@ -15,16 +16,10 @@ if TYPE_CHECKING:
     "--real",
     required=True,
     metavar="PHOTOS",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="good/ beside folders of defects, or a public set's test photos. Masks are optional.",
 )
-@click.option(
-    "--out",
-    required=True,
-    metavar="DIR",
-    type=click.Path(path_type=Path),
-    help="For the report and its JSON.",
-)
+@click.option("--out", required=True, metavar="DIR", type=PATH, help="For the report and its JSON.")
 @click.option("--category", metavar="NAME", help="Test only this one.")
 @click.option("--card", is_flag=True, help="Put each result into its model's card.")
 @click.option("--device", default="cpu", metavar="D", help="cpu, cuda or cuda:N. Default: cpu.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from mirage_ds.cli import NEW_FOLDER
 from mirage_ds.cli.filters import filter_options
 from mirage_ds.dataset.exports import FORMATS
 
@@ -20,12 +21,7 @@ _PORTABLE = "portable"
     required=True,
     help="yolo has outlines, for segmentation; yolo-boxes is for detection. portable is for a model.",
 )
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="A new folder, or an earlier export to replace.",
-)
+@click.option("--out", type=NEW_FOLDER, required=True, help="A new folder, or an earlier export to replace.")
 @click.option(
     "--validation",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),

@@ -3,18 +3,17 @@ from typing import Any
 
 import click
 
-from mirage_ds.cli.options import device_option, given, settings_options
-from mirage_ds.settings import DEFAULT_CLIP
-
-_PATH = click.Path(path_type=Path)
+from mirage_ds.cli import PATH
+from mirage_ds.cli.options import device_option, settings_options
+from mirage_ds.settings import DEFAULT_CLIP, given, validate
 
 
 @click.command("import")
-@click.option("--images", metavar="DIR", type=_PATH, help="Defect images; a subfolder names a defect type.")
-@click.option("--masks", metavar="DIR", type=_PATH, help="Their masks, under the same names.")
-@click.option("--good", metavar="DIR", type=_PATH, help="The good photos that the images were made from.")
-@click.option("--tracking", metavar="CSV", type=_PATH, help="Instead: a MIRAGE generation_tracking.csv.")
-@click.option("--out", required=True, metavar="DIR", type=_PATH, help="The dataset folder.")
+@click.option("--images", metavar="DIR", type=PATH, help="Defect images; a subfolder names a defect type.")
+@click.option("--masks", metavar="DIR", type=PATH, help="Their masks, under the same names.")
+@click.option("--good", metavar="DIR", type=PATH, help="The good photos that the images were made from.")
+@click.option("--tracking", metavar="CSV", type=PATH, help="Instead: a MIRAGE generation_tracking.csv.")
+@click.option("--out", required=True, metavar="DIR", type=PATH, help="The dataset folder.")
 @click.option("--generator", default="imported", metavar="NAME", help="For the editor column, such as GLASS.")
 @click.option(
     "--real", is_flag=True, help="The images show real defects. Marks the rows, and the card says so."
@@ -45,7 +44,6 @@ def command(
     from mirage_ds.actions.importing import import_folders, import_tracking
     from mirage_ds.cli.info import show
     from mirage_ds.processes.launch import assist, join_launch
-    from mirage_ds.settings import validate
 
     settings, launch = validate(given(flags)), join_launch()
     if launch and launch.rank:

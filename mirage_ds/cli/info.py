@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mirage_ds.text import one_line
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -101,7 +103,7 @@ def show(manifest: "Manifest", console: "Console") -> None:
         f"Size: {size / 1e6:.1f} MB",
         f"Spent: ${manifest.spent_usd:.2f}",
     ):
-        console.print(_printable(line), markup=False, emoji=False, highlight=False)
+        console.print(one_line(line), markup=False, emoji=False, highlight=False)
 
 
 def _rejects(manifest: "Manifest") -> Counter[str]:
@@ -112,19 +114,14 @@ def _listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.items()) or "-"
 
 
-def _printable(value: object) -> str:
-    """Names come from files and from other people's repositories: they must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in str(value))
-
-
 def _table(console: "Console", headers: list[str], rows: Iterable[list[object]]) -> None:
     from rich import box
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = [Column(Text(_printable(header)), overflow="fold") for header in headers]
+    columns = [Column(Text(one_line(header)), overflow="fold") for header in headers]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
+        table.add_row(*(Text(one_line(cell)) for cell in row))
     console.print(table)
     console.print()

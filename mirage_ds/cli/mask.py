@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from mirage_ds.cli import FILE, NEW_FOLDER
 from mirage_ds.cli.options import device_option
 
 
@@ -11,22 +12,15 @@ from mirage_ds.cli.options import device_option
     "table",
     metavar="CSV",
     required=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="Columns id, source and edited; optionally defect. Paths are absolute or relative to the CSV.",
 )
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Where <id>.png is written.",
-)
+@click.option("--out", required=True, type=NEW_FOLDER, help="Where <id>.png is written.")
 @click.option(
     "--masker", default="dinov2", show_default=True, help="dinov2, paper or paper:SEMANTIC,STRUCTURAL."
 )
 @click.option(
-    "--threshold",
-    type=float,
-    help="Between 0 and 1; lower gives larger masks.  [default: the masker's own]",
+    "--threshold", type=float, help="Between 0 and 1; lower gives larger masks.  [default: the masker's own]"
 )
 @click.option("--num-processes", type=click.IntRange(1, 64), default=1, metavar="N", help="One a device.")
 @device_option

@@ -32,10 +32,6 @@ def device_option(function: F) -> F:
     return click.option("--device", metavar="D", help=text, callback=choose, expose_value=False)(function)
 
 
-def given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value not in (None, ())}
-
-
 def _option(name: str) -> Callable[[F], F]:
     field, flag = Settings.model_fields[name], name.replace("_", "-")
     if field.annotation is bool:

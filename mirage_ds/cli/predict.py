@@ -1,16 +1,19 @@
 from pathlib import Path
+from typing import Any
 
 import click
+
+from mirage_ds.cli import PATH
 
 
 @click.command()
 @click.argument("model")
-@click.argument("photos", type=click.Path(path_type=Path))
+@click.argument("photos", type=PATH)
 @click.option(
     "--out",
     required=True,
     metavar="DIR",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="For predictions.csv, regions.csv, the heatmaps and the overlays. An earlier run's are replaced.",
 )
 @click.option("--category", metavar="NAME", help="Needed only when MODEL has several.")
@@ -19,15 +22,7 @@ import click
 @click.option(
     "--min-size", default="0", metavar="PIXELS", help="A mark whose region is shorter does not reject a part."
 )
-def command(
-    model: str,
-    photos: Path,
-    out: Path,
-    category: str | None,
-    device: str,
-    threshold: str | None,
-    min_size: str,
-) -> None:
+def command(model: str, photos: Path, out: Path, threshold: str | None, min_size: str, **which: Any) -> None:
     """Find the defects in new photos.
 
     MODEL is what `train` wrote, or a Hub id. PHOTOS is one file, or a folder that is read at any depth.
@@ -42,7 +37,7 @@ def command(
 
     def load() -> Detector:
         # One photo a core is quicker than all cores on one photo.
-        detector = Detector.load(model, category, device=device, workers=1)
+        detector = Detector.load(model, workers=1, **which)
         detector.min_size = min_size
         if threshold is not None:
             detector.threshold = threshold

@@ -2,11 +2,12 @@ from pathlib import Path
 
 import click
 
+from mirage_ds.cli import PATH
 from mirage_ds.cli.options import settings_options
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR", type=PATH)
 @settings_options(["repo", "public", "replace"])
 def command(folder: Path, repo: str | None, public: bool | None, replace: bool | None) -> None:
     """Publish a finished build, with its review decisions, or a trained model."""

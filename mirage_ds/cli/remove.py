@@ -2,9 +2,11 @@ from pathlib import Path
 
 import click
 
+from mirage_ds.cli import PATH
+
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--category", required=True, metavar="NAME")
 @click.option("--defect-type", metavar="NAME", help="Only this defect type of the category.")
 @click.option("--undo", is_flag=True, help="Bring it back, from what is stored.")

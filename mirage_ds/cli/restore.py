@@ -2,9 +2,11 @@ from pathlib import Path
 
 import click
 
+from mirage_ds.cli import PATH
+
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("model", type=PATH)
 @click.option("--category", metavar="NAME", help="Needed only when several have a previous model.")
 def command(model: Path, category: str | None) -> None:
     """Go back to the model from before the last training.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mirage_ds.cli import FOLDER, PATH
 from mirage_ds.errors import MirageError
 
 if TYPE_CHECKING:
@@ -14,11 +15,11 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=FOLDER)
 @click.option(
     "--into",
     metavar="EXAMPLES",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="For the output of `predict`: where judged photos are saved, as `build --examples` reads them.",
 )
 @click.option(

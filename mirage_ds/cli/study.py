@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mirage_ds.cli import FOLDER
 from mirage_ds.cli.filters import filter_options
 from mirage_ds.errors import MirageError
+from mirage_ds.settings import given
 
 if TYPE_CHECKING:
     from mirage_ds.study.ranking import Report
@@ -14,11 +16,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("datasets", nargs=-1, metavar="[[NAME=]DATASET]...")
-@click.option(
-    "--real",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Real defect photos: MVTec AD, VisA or a plain folder.",
-)
+@click.option("--real", type=FOLDER, help="Real defect photos: MVTec AD, VisA or a plain folder.")
 @click.option(
     "--file",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -57,11 +55,7 @@ def command(
 
     if not host.strip():
         raise MirageError("--host is empty. Give an address, or leave it out to serve this machine only.")
-    filters = {
-        name: sorted(value) if isinstance(value, tuple) else value
-        for name, value in filters.items()
-        if value not in (None, ())
-    }
+    filters = {name: sorted(it) if isinstance(it, tuple) else it for name, it in given(filters).items()}
     asked = {
         "datasets": _name_datasets(datasets) or None,
         "real": str(real.absolute()) if real else None,
@@ -69,7 +63,7 @@ def command(
         "pictures": pictures,
         "seed": seed,
     }
-    asked = {name: value for name, value in asked.items() if value is not None}
+    asked = given(asked)
     if datasets and not (file.exists() or report or as_json):
         from mirage_ds.actions.reading import up_to_date
         from mirage_ds.study.good_parts import with_good_parts

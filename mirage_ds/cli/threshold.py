@@ -3,15 +3,17 @@ from typing import Any
 
 import click
 
+from mirage_ds.cli import PATH
+
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("model", type=PATH)
 @click.option("--false-alarms", type=float, metavar="F", help="The share of good photos that may be flagged.")
 @click.option("--value", type=float, metavar="T", help="A photo with a higher score is defective.")
 @click.option(
     "--real",
     metavar="PHOTOS",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="New photos, in good/ and in folders of defects beside it. Masks are not needed.",
 )
 @click.option("--category", metavar="NAME", help="Needed for --value and --real when MODEL has several.")

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mirage_ds.cli import PATH
 from mirage_ds.cli.filters import filter_options
 from mirage_ds.cli.options import device_option
 from mirage_ds.text import markdown_table, some
@@ -14,9 +15,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("dataset")
-@click.option(
-    "--out", required=True, metavar="DIR", type=click.Path(path_type=Path), help="The model folder."
-)
+@click.option("--out", required=True, metavar="DIR", type=PATH, help="The model folder.")
 @click.option(
     "--false-alarms",
     type=float,

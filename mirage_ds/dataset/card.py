@@ -13,6 +13,7 @@ from mirage_ds.dataset.manifest import Manifest, Shard, Summary
 from mirage_ds.dataset.origin import Origin
 from mirage_ds.dataset.schema import card_features
 from mirage_ds.files import digest, safe_name, shipped
+from mirage_ds.text import one_line
 
 if TYPE_CHECKING:
     import jinja2
@@ -87,11 +88,7 @@ def _as_text(value: object) -> str:
     """Any value as one line that Markdown, HTML and the Hub's maths all leave alone."""
     if isinstance(value, _Code):
         return value
-    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", _one_line(value))
-
-
-def _one_line(value: object) -> str:
-    return "".join(character if character.isprintable() else " " for character in str(value))
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", one_line(value))
 
 
 def _header(manifest: Manifest, title: str, origin: Origin) -> dict[str, Any]:
@@ -107,7 +104,7 @@ def _header(manifest: Manifest, title: str, origin: Origin) -> dict[str, Any]:
     tags = [kind if kind == "synthetic" else "real-defects" for kind in origin.kinds]
     return {
         **licence_header(category.making.licence for category in categories),
-        "pretty_name": _one_line(title),
+        "pretty_name": one_line(title),
         "size_categories": [_SIZES[min(max(len(str(rows)) - 3, 0), len(_SIZES) - 1)]],
         "task_categories": ["image-segmentation", "image-classification"],
         "tags": ["anomaly-detection", "defect-detection", *tags, "mirage-ds"],

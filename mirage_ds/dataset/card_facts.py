@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mirage_ds.dataset.manifest import EDITOR_LICENCE, Making, Manifest
 from mirage_ds.dataset.origin import Origin
+from mirage_ds.iterating import grouped
 
 
 class Method(NamedTuple):
@@ -56,10 +57,7 @@ def among(names: Collection[str], categories: Collection[str]) -> str:
 
 
 def _alike(manifest: Manifest, fact: Callable[[Making], Hashable]) -> dict[Hashable, list[str]]:
-    names = defaultdict(list)
-    for name, category in manifest.categories.items():
-        names[fact(category.making)].append(name)
-    return names
+    return grouped((fact(category.making), name) for name, category in manifest.categories.items())
 
 
 def _method(making: Making) -> Method:

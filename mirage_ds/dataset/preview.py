@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from itertools import groupby, zip_longest
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from mirage_ds.dataset.shards import identity
 from mirage_ds.dataset.verify import is_whole_preview
-from mirage_ds.files import replacing
+from mirage_ds.files import write_atomic
+from mirage_ds.sheets import encode_jpeg, outlined, thumbnail
 from mirage_ds.types import Row
 
 _MIN_COLUMNS, _MAX_COLUMNS = 6, 10
@@ -37,23 +41,14 @@ def _typical(rows: Sequence[Row]) -> list[Row]:
 
 
 def _draw(path: Path, rows: Sequence[Row]) -> None:
-    from PIL import Image, ImageChops, ImageFilter
-
-    tiles = []
-    for row in rows:
-        with Image.open(row.image) as image:
-            size = tuple(max(1, round(side * _TILE / max(image.size))) for side in image.size)
-            tiles.append(image.resize((size[0], size[1]), reducing_gap=2).convert("RGB"))
-    height = max(tile.height for tile in tiles) + _GAP
-    sheet = Image.new("RGB", (sum(tile.width + _GAP for tile in tiles) - _GAP, 2 * height - _GAP), "white")
-    left = 0
-    for row, tile in zip(rows, tiles, strict=True):
-        sheet.paste(tile, (left, 0))
-        if row.mask:
-            with Image.open(row.mask) as mask:
-                region = mask.resize(tile.size, Image.Resampling.BOX).point(lambda level: 255 * (level > 0))
-            tile.paste(_OUTLINE, mask=ImageChops.subtract(region.filter(ImageFilter.MaxFilter(5)), region))
-        sheet.paste(tile, (left, height))
-        left += tile.width + _GAP
-    with replacing(path) as partial:
-        sheet.save(partial, "JPEG", quality=88, subsampling=0)
+    smalls = [thumbnail(np.asarray(Image.open(row.image)), _TILE) for row in rows]
+    height, left = max(map(len, smalls)) + _GAP, 0
+    sheet = np.full(
+        (2 * height - _GAP, sum(each.shape[1] + _GAP for each in smalls) - _GAP, 3), 255, np.uint8
+    )
+    for row, small in zip(rows, smalls, strict=True):
+        marked = outlined(small, np.asarray(Image.open(row.mask)) > 0 if row.mask else None, _OUTLINE)
+        for top, picture in ((0, small), (height, marked)):
+            sheet[top : top + len(small), left : left + small.shape[1]] = picture
+        left += small.shape[1] + _GAP
+    write_atomic(path, encode_jpeg(sheet, 88))

@@ -10,9 +10,9 @@ import numpy as np
 from mirage_ds.detector.framing import Framing, choose_framing
 from mirage_ds.detector.recognising import signature
 from mirage_ds.detector.rows import Entry, read_pictures
-from mirage_ds.detector.session import in_parallel
 from mirage_ds.detector.twins import grain_of, group_twins
 from mirage_ds.files import digest
+from mirage_ds.iterating import in_parallel
 from mirage_ds.sources.decode import opened
 from mirage_ds.sources.images import read_image
 

@@ -15,10 +15,10 @@ from mirage_ds.detector import model_file
 from mirage_ds.detector.folder import INDEX, open_listing
 from mirage_ds.detector.recognising import is_among
 from mirage_ds.detector.regions import Region, regions_of
-from mirage_ds.detector.session import open_session, threads
+from mirage_ds.detector.session import open_session
 from mirage_ds.detector.threshold import checked
 from mirage_ds.errors import MirageError, unknown
-from mirage_ds.runtime import is_out_of_memory
+from mirage_ds.runtime import is_out_of_memory, threads
 from mirage_ds.sources.decode import count_pages, name_of
 from mirage_ds.sources.images import encode_png, read_image
 from mirage_ds.types import Heatmap, Pixels

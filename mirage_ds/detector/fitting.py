@@ -21,8 +21,8 @@ from mirage_ds.detector.harmless import nudged, strained
 from mirage_ds.detector.network import Network
 from mirage_ds.detector.rows import Entry, read_pictures
 from mirage_ds.detector.scale import Scale
-from mirage_ds.detector.session import in_parallel
 from mirage_ds.detector.suspects import find_suspects
+from mirage_ds.iterating import in_parallel
 from mirage_ds.morphology import resize_mask
 from mirage_ds.runtime import best_device, one_thread_each
 from mirage_ds.sources.images import read_image, read_mask

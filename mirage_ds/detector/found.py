@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from mirage_ds.errors import MirageError
 from mirage_ds.files import remove, write_atomic
+from mirage_ds.store.lock import locked
 
 TABLE, REGIONS, RUN = "predictions.csv", "regions.csv", "predictions.json"
 HEATMAPS, OVERLAYS = PICTURES = ("heatmaps", "overlays")
@@ -74,14 +73,7 @@ def claimed(folder: Path, photos: Path) -> Iterator[Found]:
     """Without the results of any earlier run."""
     if folder.exists() and not folder.is_dir():
         raise MirageError(f"--out {folder} is a file. Name a folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise MirageError(
-            f"Another `mirage-ds predict` is writing {folder}. Wait, or use another --out."
-        ) from None
-    with held:
+    with locked(folder, _LOCK):
         found = Found(folder)
         found.clear(photos)
         yield found

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, hf_hub_download
+from huggingface_hub import hf_hub_download
 
-from mirage_ds.dataset.history import OURS, History
 from mirage_ds.dataset.manifest import CARD
-from mirage_ds.dataset.push import check_may_write, create_repository, writer_repo
+from mirage_ds.dataset.repository import Repository
 from mirage_ds.dataset.stored import hub_errors
 from mirage_ds.detector.card import render_card
 from mirage_ds.detector.detector import Detector
@@ -28,34 +27,25 @@ def push(folder: Path, repo: str | None, *, public: bool = False, replace: bool 
     """Publish the index, a card and the files that the index lists, and return the model's URL."""
     if not repo:
         raise MirageError("Name the model's repository with --repo, such as my-org/my-detector.")
-    api = HfApi()
     with updating(folder) as listing, hub_errors(f"Cannot push to {repo}"):
         index = Index(categories={name: _verified(listing, name) for name in listing.index.categories})
         if not (index.categories or listing.index.removed):
             raise MirageError(f"{folder} has no finished category. Run `mirage-ds train` again.")
-        files = [file for report in index.categories.values() for file in report.files]
-        repo = writer_repo(api, repo)
-        create_repository(api, repo, private=not public, repo_type="model")
-        check_may_write(api, repo, "model")
-        commit, private = _look(api, repo, public)
-        there = api.list_repo_files(repo, revision=commit)
-        published = _published(repo, commit, there, replace)
+        remote = Repository(repo, "model", public)
+        if not remote.exists:
+            remote.create(private=not public)
+        published = _published(remote, replace)
         if not replace:
-            _check_kept(repo, published, index, listing.index.removed)
-        stale = {file for report in published.values() for file in report.files if file in there} - set(files)
-        history, opening = History(api, repo, "model", commit), public and private
-        card = history.card_with_own_text(render_card(index, repo), replace=replace)
-        erase = opening and history.must_be_erased(files, _category_of, replace=replace)
-        operations: list[CommitOperationAdd | CommitOperationDelete] = [
-            *(CommitOperationAdd(file, folder / file) for file in files),
-            CommitOperationAdd(INDEX, index.model_dump_json(indent=2).encode()),
-            CommitOperationAdd(CARD, card.encode()),
-            *map(CommitOperationDelete, sorted(stale)),
-        ]
-        api.create_commit(repo, operations, commit_message=f"{OURS}a defect detector", parent_commit=commit)
-        if opening:
-            history.make_public(erase=erase)
-    return f"{api.endpoint}/{repo}"
+            _check_kept(remote.name, published, index, listing.index.removed)
+        files = {file: folder / file for report in index.categories.values() for file in report.files}
+        return remote.publish(
+            {**files, INDEX: index.model_dump_json(indent=2).encode()},
+            render_card(index, remote.name),
+            "a defect detector",
+            is_ours=lambda file: any(file in report.files for report in published.values()),
+            category_of=_category_of,
+            replace=replace,
+        )
 
 
 def _category_of(file: str) -> str:
@@ -73,23 +63,12 @@ def _verified(listing: Listing, category: str) -> Report:
     return files.report.public
 
 
-def _look(api: HfApi, repo: str, public: bool) -> tuple[str | None, bool]:
-    """The repository's last commit, and whether it is private."""
-    info = api.model_info(repo)
-    if not info.private and not public:
+def _published(remote: Repository, replace: bool) -> dict[str, Report]:
+    if INDEX in remote.files:
+        return parse(Index, remote.read(INDEX), remote.name).categories
+    if not replace and (foreign := sorted(remote.files.keys() - {".gitattributes", CARD})):
         raise MirageError(
-            f"{repo} is public, and a model holds features of your photos. "
-            "Add --public, or choose another --repo."
-        )
-    return info.sha, bool(info.private)
-
-
-def _published(repo: str, commit: str | None, there: list[str], replace: bool) -> dict[str, Report]:
-    if INDEX in there:
-        return parse(Index, fetch(repo, INDEX, commit).read_bytes(), repo).categories
-    if not replace and (foreign := sorted(set(there) - {".gitattributes", CARD})):
-        raise MirageError(
-            f"{repo} holds a model that mirage-ds did not make ({foreign[0]}). "
+            f"{remote.name} holds a model that mirage-ds did not make ({foreign[0]}). "
             "Choose another --repo, or add --replace to overwrite its card."
         )
     return {}

@@ -15,11 +15,12 @@ from mirage_ds.detector.model import GOOD, PARTS, SAMPLES, SEEN, TYPES, Files, M
 from mirage_ds.detector.product import inherited
 from mirage_ds.detector.report import HeldOut, Report
 from mirage_ds.detector.rows import Entry, read_pictures
-from mirage_ds.detector.session import in_parallel, versions
+from mirage_ds.detector.session import versions
 from mirage_ds.detector.threshold import at_value
 from mirage_ds.files import digest, safe_name
+from mirage_ds.iterating import in_parallel
 from mirage_ds.runtime import without_collecting
-from mirage_ds.store.sheets import Tile, tile
+from mirage_ds.sheets import Tile, tile
 
 if TYPE_CHECKING:
     from mirage_ds.detector.zone import Zone

@@ -23,9 +23,3 @@ def overlay(photo: Pixels, heatmap: Heatmap) -> Pixels:
         first, last = corners.clip(0, np.array(picture.shape[1::-1]) - 1).astype(int).tolist()
         cv2.rectangle(picture, first, last, _RED.tolist(), line)
     return picture
-
-
-def in_colours(heatmap: Heatmap) -> Pixels:
-    """On the fixed scale of 0 to 1: stretching it would show a defect where there is none."""
-    levels = np.rint(heatmap * 255).astype(np.uint8)
-    return np.ascontiguousarray(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)[..., ::-1])

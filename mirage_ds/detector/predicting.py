@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from mirage_ds.console import progress_bars
@@ -18,11 +17,13 @@ from mirage_ds.detector.found import HEATMAPS, OVERLAYS, OWN_NAMES, REGIONS, RUN
 from mirage_ds.detector.intake import take_in
 from mirage_ds.detector.overlay import overlay
 from mirage_ds.detector.regions import Region
-from mirage_ds.detector.session import in_parallel, threads, versions
+from mirage_ds.detector.session import versions
 from mirage_ds.detector.threshold import drift
 from mirage_ds.errors import MirageError
 from mirage_ds.files import safe_name
-from mirage_ds.runtime import is_out_of_memory, threads_for
+from mirage_ds.iterating import in_parallel
+from mirage_ds.runtime import is_out_of_memory, threads, threads_for
+from mirage_ds.sheets import encode_jpeg
 from mirage_ds.sources.decode import opened
 from mirage_ds.sources.images import encode_png
 from mirage_ds.text import printable
@@ -116,7 +117,7 @@ def _judge(detector: Detector, file: Path, name: str, found: Found) -> Verdict:
         levels: np.ndarray = np.rint(result.heatmap * 65535).astype(np.uint16)
         pictures = {heatmap: encode_png(levels)}
         if result.defective:
-            pictures[drawn] = cv2.imencode(".jpg", overlay(photo, result.heatmap)[..., ::-1])[1].tobytes()
+            pictures[drawn] = encode_jpeg(overlay(photo, result.heatmap), 90)
     except MirageError as error:
         return Verdict(name, None, True, note=f"unreadable: {error}")
     except Exception as error:

@@ -1,6 +1,5 @@
 """One category of a dataset, read a row group at a time so that its size does not matter."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import pyarrow.parquet as pq
 from mirage_ds.dataset.schema import PICTURES
 from mirage_ds.dataset.selection import select
 from mirage_ds.dataset.stored import Stored
+from mirage_ds.iterating import grouped
 from mirage_ds.types import GOOD
 
 
@@ -61,10 +61,8 @@ def _entry(row: dict[str, Any], place: tuple[Path, int, int]) -> Entry:
 
 def read_pictures(entries: Iterable[Entry], *columns: str) -> Iterator[tuple[Entry, list[bytes]]]:
     """The files in `columns` of each entry, in the order in which they are stored."""
-    groups = defaultdict(list)
-    for entry in sorted(entries, key=lambda entry: entry.place):
-        groups[entry.place[:2]].append(entry)
-    for (path, group), members in groups.items():
+    ordered = sorted(entries, key=lambda entry: entry.place)
+    for (path, group), members in grouped((entry.place[:2], entry) for entry in ordered).items():
         with pq.ParquetFile(path) as shard:
             table = shard.read_row_group(group, columns)
         for entry in members:

@@ -1,28 +1,13 @@
-"""Running ONNX graphs: a session on a device, and photos spread over the cores."""
+"""Running ONNX graphs: a session on a device."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import onnxruntime
 
 from mirage_ds import __version__
 from mirage_ds.errors import MirageError
-from mirage_ds.runtime import cores
 
 Session: TypeAlias = onnxruntime.InferenceSession
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-_MAX_THREADS = 8
-"""Each holds a whole photo, so this bounds the memory."""
-
-
-def threads() -> int:
-    """A launcher sets OMP_NUM_THREADS to divide the cores between its processes."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores(), _MAX_THREADS, int(limit) if limit.isdecimal() and int(limit) else _MAX_THREADS)
 
 
 def open_session(model: bytes, device: str = "cpu", workers: int = 1) -> Session:
@@ -50,15 +35,3 @@ def open_session(model: bytes, device: str = "cpu", workers: int = 1) -> Session
 def versions() -> dict[str, str]:
     """Scores move a little between versions of either."""
     return {"mirage-ds": __version__, "onnxruntime": onnxruntime.__version__}
-
-
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order. Unlike `Executor.map`, it takes an item only when a thread is about to be free."""
-    with ThreadPoolExecutor(count := threads()) as pool:
-        running: deque[Future[Result]] = deque()
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > count:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

@@ -10,9 +10,9 @@ from mirage_ds.detector.detector import Detector
 from mirage_ds.detector.folder import read_index, store, updating
 from mirage_ds.detector.model import Files, Model
 from mirage_ds.detector.report import Report
-from mirage_ds.detector.session import in_parallel
 from mirage_ds.detector.threshold import at_value, calibrate, check_rate, separating
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import in_parallel
 from mirage_ds.sources.real_defects import find_test_photos
 from mirage_ds.text import some
 from mirage_ds.types import GOOD

@@ -34,7 +34,8 @@ from mirage_ds.errors import MirageError
 from mirage_ds.files import remove
 from mirage_ds.processes.launch import join_launch
 from mirage_ds.runtime import using_device
-from mirage_ds.store.sheets import draw_sheet
+from mirage_ds.settings import given
+from mirage_ds.sheets import draw_sheet
 from mirage_ds.store.state import load_states
 from mirage_ds.store.workspace import picture_name
 from mirage_ds.text import some
@@ -73,7 +74,7 @@ def train(
     _check(false_alarms, seed, defect_size)
     inspected = None if zone is None else read_zone(zone)
     stored = open_dataset(dataset)
-    filters = {name: value for name, value in filters.items() if value not in (None, ())}
+    filters = given(filters)
     names = select(stored.manifest, category=category, **filters).categories
     rows = {name: _rows(stored, name, filters, good_only) for name in names}
     check_out(folder)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from mirage_ds.arrays import blur, grey, resize
-from mirage_ds.detector.session import in_parallel
+from mirage_ds.iterating import in_parallel
 from mirage_ds.types import Pixels
 
 _SIDE, _RINGS, _ANGLES = 160, 48, 128

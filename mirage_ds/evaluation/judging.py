@@ -11,10 +11,10 @@ import numpy as np
 from mirage_ds.arrays import resize, rgb
 from mirage_ds.console import progress_bars
 from mirage_ds.detector.detector import Detector, Prediction
-from mirage_ds.detector.overlay import in_colours
-from mirage_ds.detector.session import in_parallel
 from mirage_ds.errors import MirageError
 from mirage_ds.evaluation.tally import Answer, Tally
+from mirage_ds.iterating import in_parallel
+from mirage_ds.sheets import encode_jpeg, in_colours, outlined, thumbnail
 from mirage_ds.sources.real_defects import RealPhoto
 from mirage_ds.text import printable
 from mirage_ds.types import GOOD, Heatmap, Mask, Pixels
@@ -85,22 +85,14 @@ def judge(detectors: Mapping[str, Detector], photos: Sequence[RealPhoto], root: 
 
 def _picture(photo: Pixels, heatmap: Heatmap, mask: Mask) -> str:
     """The photo, its heat and, if it is large, a close-up. True defects are outlined."""
-    zoom = _TILE / max(mask.shape)
-    shape = tuple(max(1, round(length * zoom)) for length in mask.shape)
-    small = rgb(resize(photo, shape))
+    small = thumbnail(photo, _TILE)
+    shape = small.shape
     views = [(small, mask), (cv2.addWeighted(small, 0.3, in_colours(resize(heatmap, shape)), 0.7, 0), mask)]
-    if zoom < 0.5:
+    if max(mask.shape) > 2 * _TILE:
         spot = np.array(np.unravel_index((heatmap + 2 * mask).argmax(), mask.shape))
         side = min(_TILE, *mask.shape)
         top, left = (spot - side // 2).clip(0, np.subtract(mask.shape, side))
         window = np.s_[top : top + side, left : left + side]
         views.append((rgb(resize(photo[window], (shape[0],) * 2)), mask[window]))
-    tiles = []
-    for view, truth in views:
-        around = cv2.dilate(
-            (resize(truth.astype(np.float32), view.shape) > 0).view(np.uint8), np.ones((5, 5))
-        )
-        contours = cv2.findContours(around, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-        tiles.append(cv2.drawContours(view.copy(), contours, -1, _TRUTH))
-    content = cv2.imencode(".jpg", np.hstack(tiles)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
+    content = encode_jpeg(np.hstack([outlined(view, truth, _TRUTH) for view, truth in views]), 70)
     return f"data:image/jpeg;base64,{base64.b64encode(content).decode()}"

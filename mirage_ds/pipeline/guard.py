@@ -3,12 +3,13 @@
 `check_plan` asks before anything is spent, and `check_rows` asks again where the shards are replaced.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from mirage_ds.console import console
 from mirage_ds.errors import MirageError
 from mirage_ds.files import is_example
+from mirage_ds.iterating import grouped
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.pipeline.editing import edit_step, request_of
 from mirage_ds.pipeline.progress import derived
@@ -199,10 +200,7 @@ def _rejudged(category: CategoryBuild) -> bool:
 
 
 def _describe(category: CategoryBuild, causes: Mapping[str, str | None]) -> list[str]:
-    by_cause: dict[str, list[Member]] = defaultdict(list)
-    for name, cause in causes.items():
-        if cause:
-            by_cause[cause].append(category.written.members[name])
+    by_cause = grouped((cause, category.written.members[name]) for name, cause in causes.items() if cause)
     lines = []
     for cause, members in by_cause.items():
         counts = Counter(_standing(category, member) for member in members)

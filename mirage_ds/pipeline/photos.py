@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -10,12 +9,12 @@ from typing import TypeVar
 from mirage_ds.console import console
 from mirage_ds.errors import MirageError, unknown
 from mirage_ds.files import digest, id_prefix
+from mirage_ds.iterating import grouped, in_parallel
 from mirage_ds.runtime import threads_for
+from mirage_ds.sheets import Tile, draw_sheet, spread, tile
 from mirage_ds.sources.decode import opened
 from mirage_ds.sources.discover import PhotoFile, Source
 from mirage_ds.sources.images import bit_depth, read_image, shared_depth
-from mirage_ds.sources.matching import grouped
-from mirage_ds.store.sheets import Tile, draw_sheet, spread, tile
 from mirage_ds.store.state import CategoryState, Photo
 from mirage_ds.store.workspace import DryWorkspace, Workspace, picture_name
 from mirage_ds.text import printable, some
@@ -74,12 +73,7 @@ def take_in(
         return photo.but(file=file.file)
 
     with opened(max(files, key=lambda file: stamps[file.file][0]).path) as largest:
-        threads = threads_for(largest.width * largest.height)
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            photos = list(pool.map(read, files))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        photos = list(in_parallel(read, files, threads_for(largest.width * largest.height)))
     if tiles:
         title = f"{state.name}: {len(tiles)} of the {len(files)} files taken as good photos"
         draw_sheet(sheet, title, list(filter(None, tiles.values())))

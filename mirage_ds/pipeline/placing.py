@@ -1,7 +1,6 @@
 """What a painter or a graft is told about where and how large, and the picture that shows it to the user."""
 
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import cast
 
@@ -11,9 +10,10 @@ from mirage_ds.console import console
 from mirage_ds.editors.grafts import Grafter
 from mirage_ds.editors.painter import Brush, Limits, Painter
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import in_parallel
 from mirage_ds.pipeline.category import CategoryBuild
 from mirage_ds.runtime import shared, threads_for
-from mirage_ds.store.sheets import Tile, draw_sheet, spread, tile
+from mirage_ds.sheets import Tile, draw_sheet, spread, tile
 from mirage_ds.store.sites import Album, allowed, has_room, photo_of, product_in
 from mirage_ds.store.state import Attempt, CategoryState, Photo
 from mirage_ds.store.workspace import Workspace
@@ -128,8 +128,9 @@ def show_product(category: CategoryBuild) -> None:
     pixels = photos[0].shape[0] * photos[0].shape[1]
     few = spread(photos, max(3, min(SHOWN, 24_000_000 // pixels)))
     title = f"{category.name}: the product in green, and any regions in other colours"
-    with ThreadPoolExecutor(threads_for(pixels)) as pool:
-        draw_sheet(workspace.sheet(category.name, "product"), title, list(pool.map(shown, few)))
+    draw_sheet(
+        workspace.sheet(category.name, "product"), title, [*in_parallel(shown, few, threads_for(pixels))]
+    )
 
 
 def show_parts(category: CategoryBuild) -> None:

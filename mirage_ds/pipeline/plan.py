@@ -8,7 +8,7 @@ import numpy as np
 
 from mirage_ds.editors.prompts import DEFAULT_PROMPT, render_prompt
 from mirage_ds.files import digest, id_prefix
-from mirage_ds.sources.matching import grouped
+from mirage_ds.iterating import grouped
 from mirage_ds.store.state import Attempt, CategoryState, Photo
 from mirage_ds.types import Defect
 

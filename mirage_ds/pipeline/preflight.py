@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import cast
@@ -15,6 +14,7 @@ from mirage_ds.console import console
 from mirage_ds.dataset.licences import check_licence
 from mirage_ds.defects.proposing import load_proposer
 from mirage_ds.editors.framing import needs_window
+from mirage_ds.iterating import in_parallel
 from mirage_ds.pipeline import propose
 from mirage_ds.pipeline.category import CategoryBuild, Item, largest_photo
 from mirage_ds.pipeline.editing import request_of
@@ -47,9 +47,10 @@ def without_reply(items: Iterable[Item], client: Client) -> list[Item]:
         if not fresh or needs_window(attempt.photo.shape, c.service.sizes)
     ]
     by_photo = sorted(asked, key=lambda item: item[1].photo.id)
-    with ThreadPoolExecutor(threads_for(largest_photo(by_photo))) as pool:
-        found = pool.map(lambda item: client.replies.find(request_of(*item)[0]), by_photo)
-        stored = {attempt.id for (_, attempt), file in zip(by_photo, found, strict=True) if file}
+    found = in_parallel(
+        lambda it: client.replies.find(request_of(*it)[0]), by_photo, threads_for(largest_photo(asked))
+    )
+    stored = {attempt.id for (_, attempt), file in zip(by_photo, found, strict=True) if file}
     return [item for item in lacking if item[1].id not in stored]
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from mirage_ds.providers.keys import scrub
 from mirage_ds.providers.service import Fatal, RateLimited, SpendLimited, Transient
+from mirage_ds.text import one_line
 from mirage_ds.types import Reason
 
 # Gemini's ordinary rate limit also says "check your plan and billing details", so "billing" alone is no sign.
@@ -130,7 +131,7 @@ def from_error(error: BaseException, context: Context) -> Transient:
 
 def brief(text: str) -> str:
     """One short printable line. Keys go first, since a cut could leave half of one."""
-    return " ".join("".join(c if c.isprintable() else " " for c in scrub(text)[:300]).split())
+    return " ".join(one_line(scrub(text)[:300]).split())
 
 
 def message_of(body: object) -> str:

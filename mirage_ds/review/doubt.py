@@ -1,12 +1,12 @@
 """How likely it is that a person would overrule the pipeline on an attempt, and why."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
 from mirage_ds.filters.region import PASS
+from mirage_ds.iterating import grouped
 from mirage_ds.store.workspace import Outcome
 from mirage_ds.types import DRAFTED, Reason, Sample
 
@@ -28,10 +28,9 @@ class Doubt:
 
 def doubts(outcomes: Sequence[Outcome]) -> list[Doubt]:
     """One for each outcome. Kept samples are judged against the kept ones of their category."""
-    changes, areas = defaultdict(list), defaultdict(list)
-    for sample in (outcome.sample for outcome in outcomes if outcome.reason is None):
-        changes[sample.category].append(sample.change_score)
-        areas[sample.category, sample.defect_type].append(sample.mask_area)
+    kept = [outcome.sample for outcome in outcomes if outcome.reason is None]
+    changes = grouped((each.category, each.change_score) for each in kept)
+    areas = grouped(((each.category, each.defect_type), each.mask_area) for each in kept)
     usual_change = {category: median(values) for category, values in changes.items()}
     usual_area = {kind: median(values) for kind, values in areas.items()}
 

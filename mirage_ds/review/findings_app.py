@@ -4,11 +4,11 @@ from functools import partial
 
 from flask import Flask, Response, jsonify, request
 
-from mirage_ds.detector.overlay import in_colours
 from mirage_ds.pages.server import Conflict, guarded_app
 from mirage_ds.review.findings import Finding, Findings, Judgement
-from mirage_ds.review.render import as_picture, thumbnail
+from mirage_ds.review.render import as_picture, as_thumbnail
 from mirage_ds.review.steps import Change, Step, Undo, take
+from mirage_ds.sheets import in_colours
 from mirage_ds.sources.images import encode_png
 
 
@@ -95,7 +95,7 @@ def findings_app(findings: Findings, token: str | None = None) -> Flask:
     @app.get("/thumbnails/<name>")
     def small(name: str) -> Response:
         mask = findings.mask(request.args["mask"]) if "mask" in request.args else None
-        return as_picture(thumbnail(findings.photo(name), mask), "jpeg")
+        return as_thumbnail(findings.photo(name), mask)
 
     @app.get("/heatmaps/<name>")
     def heatmap(name: str) -> Response:

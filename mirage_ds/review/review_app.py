@@ -6,13 +6,13 @@ from functools import partial
 from flask import Flask, Response, abort, jsonify, request
 
 from mirage_ds.actions.remove import remove
-from mirage_ds.detector.overlay import in_colours
 from mirage_ds.pages.server import guarded_app
 from mirage_ds.review import deciding
 from mirage_ds.review.doubt import Doubt
-from mirage_ds.review.render import as_picture, thumbnail
+from mirage_ds.review.render import as_picture, as_thumbnail
 from mirage_ds.review.reviews import Reviews, mask_of, shown, withdrawn
 from mirage_ds.review.steps import Change, Step, Undo, take
+from mirage_ds.sheets import in_colours
 from mirage_ds.sources.images import encode_png, read_image, read_mask
 from mirage_ds.store.workspace import Decision, Outcome
 from mirage_ds.types import Reason, Record
@@ -121,7 +121,7 @@ def review_app(reviews: Reviews, token: str | None = None) -> Flask:
     @app.get("/thumbnails/<name>")
     def small(name: str) -> Response:
         mask = read_mask(reviews.picture(request.args["mask"])) if "mask" in request.args else None
-        return as_picture(thumbnail(read_image(reviews.picture(name)), mask), "jpeg")
+        return as_thumbnail(read_image(reviews.picture(name)), mask)
 
     @app.get("/heatmaps/<name>")
     def heatmap(name: str) -> Response:

@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.flatness import Look
 from mirage_ds.sources.folders import MASK_SUFFIX
 from mirage_ds.sources.labels.marks import Mark
 from mirage_ds.sources.layouts import Place
 from mirage_ds.sources.looks import LARGE, Looks
-from mirage_ds.sources.matching import Index, grouped
+from mirage_ds.sources.matching import Index, tokens
 from mirage_ds.sources.names import Kind, kind_of
 from mirage_ds.sources.reasons import Cause, Reason
 from mirage_ds.sources.tiff import is_measurement
@@ -54,13 +55,19 @@ def find_companions(
     for mask in dict.fromkeys(named):
         # Outside SOURCE, a mask may as well be that of another photo, so its name and shape must both fit.
         outside = not mask.is_relative_to(root)
-        owners = index.of_mask(mask, loosely=not outside)
-        owners = [it for it in owners if not outside or looks.same_proportions(it, mask)]
+        owners = [it for it in index.of_mask(mask) if not outside or _fits_well(it, mask, looks)]
         mark = _named_mark(mask, looks, examined) if owners else None
         if mark and not mark.is_mask:  # Or it is a photo, of a product that is called mask or label.
             owners = [it for it in owners if it.parent not in vouched or it.parent == mask.parent]
         found.links.append((mask, mark, owners))
+        found.strays += [mask] * (not (owners or outside) and mask in examined)
     return found
+
+
+def _fits_well(photo: Path, mask: Path, looks: Looks) -> bool:
+    (short, long), (other_short, other_long) = looks.size(photo), looks.size(mask)
+    alike = abs(long * other_short - other_long * short) < 0.02 * short * other_short
+    return alike and {*tokens(photo.stem)} <= {*tokens(str(mask))}
 
 
 def _with_their_photos(pictures: Sequence[Path]) -> list[Path]:
@@ -78,11 +85,8 @@ def _named_mark(mask: Path, looks: Looks, examined: Collection[Path]) -> Mark:
 
 def _pair_drawn(candidates: Sequence[Path], index: Index, looks: Looks, found: Companions) -> None:
     def owners(mask: Path) -> list[Path]:
-        near = index.of_mask(mask, loosely=False)
         return [
-            photo
-            for photo in near or index.of_mask(mask)
-            if (near and photo.parent == mask.parent) or looks.size(photo) == looks.size(mask)
+            it for it in index.of_mask(mask) if it.parent == mask.parent or looks.size(it) == looks.size(mask)
         ]
 
     for (folder, _), group in grouped(((it.parent, it.suffix), it) for it in candidates).items():
@@ -114,21 +118,15 @@ def _find_strays(
     beside = grouped((photo.parent, photo) for photo in photos)
     with_masks = {mask.parent for mask, _, _ in found.links}
     for folder, group in grouped((path.parent, path) for path in unpaired).items():
-        if folder in with_masks:
-            found.reasons |= dict.fromkeys(group, Reason(Cause.MASK))
-        elif folder in beside:
-            if not looks.content(min(beside[folder], key=looks.density)).on_black:
-                for path in group:
-                    blank = not looks.content(path).figure
-                    found.reasons[path] = Reason(Cause.BLANK if blank else Cause.MASK)
-                    found.strays += [path] * (not blank)
-        elif (
-            photos
-            and folder not in vouched
-            and 0 < looks.content(max(group, key=looks.density)).figure < LARGE
-        ):
-            found.reasons |= dict.fromkeys(group, Reason(Cause.MASK))
-            found.strays += group
+        if folder in beside:
+            are_masks = not looks.content(min(beside[folder], key=looks.density)).on_black
+        else:
+            small = 0 < looks.content(max(group, key=looks.density)).figure < LARGE
+            are_masks = folder in with_masks or (bool(photos) and small and folder not in vouched)
+        for path in group if are_masks else ():
+            blank = not looks.content(path).figure
+            found.reasons[path] = Reason(Cause.BLANK if blank else Cause.MASK)
+            found.strays += [path] * (not blank)
 
 
 def _find_measurements(pictures: Sequence[Path], found: Companions) -> None:

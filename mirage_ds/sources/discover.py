@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.findings import Found, Survey
 from mirage_ds.sources.flatness import Look
 from mirage_ds.sources.folders import FORMATS, is_ours
 from mirage_ds.sources.lookalikes import doubt_namesakes, doubt_twin_folders
-from mirage_ds.sources.matching import fold, grouped
+from mirage_ds.sources.matching import fold
 from mirage_ds.sources.names import Kind, kind_of
 from mirage_ds.sources.public_sets import AITEX_GOOD, VISA, VISA_CATEGORIES, Terms, terms_of
 from mirage_ds.sources.reasons import NO_PHOTOS, Cause, Reason

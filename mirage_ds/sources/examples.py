@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mirage_ds.errors import MirageError, unknown
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.findings import Found
 from mirage_ds.sources.folders import FORMATS
 from mirage_ds.sources.images import read_image
 from mirage_ds.sources.labels.marks import Mark, draw_all
-from mirage_ds.sources.matching import fold, grouped
+from mirage_ds.sources.matching import fold
 from mirage_ds.sources.names import VOUCHING, Kind, is_generic, is_serial, kind_of
 from mirage_ds.sources.real_defects import regions_of
 from mirage_ds.sources.reasons import Cause

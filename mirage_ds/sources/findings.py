@@ -5,11 +5,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.images import read_mask
 from mirage_ds.sources.labels.marks import Mark
 from mirage_ds.sources.layouts import Place
 from mirage_ds.sources.looks import Looks
-from mirage_ds.sources.matching import grouped
 from mirage_ds.sources.names import is_serial
 from mirage_ds.sources.reasons import Cause, Reason
 

@@ -3,8 +3,8 @@
 import os
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -133,42 +133,30 @@ def pair_by_name(images: Path, masks: Path) -> list[tuple[Path, Path]]:
         labels = [path for path in labels if MASK_SUFFIX.search(path.stem)]
     if not pictures:
         raise MirageError(f"{images} has no pictures ({FORMATS}).")
-    found = match_masks(pictures, images, labels, masks)
-    if spare := sorted(set(labels) - set(found)):
-        raise MirageError(f"No picture in {images} for {some(spare)}. Add it or remove the mask.")
-    return list(zip(pictures, found, strict=True))
-
-
-def match_masks(pictures: Sequence[Path], images: Path, labels: Sequence[Path], masks: Path) -> list[Path]:
-    """For each picture below `images`, the one of `labels` that has its name below `masks`."""
     index = defaultdict(list)
     for label in labels:
         stem = _stem(label, masks)
         # The last form is for masks named after the whole file, as in 001.jpg.png.
         for name in {stem, MASK_SUFFIX.sub("", stem), without_extension(stem)}:
             index[name.casefold()].append((name, stem, label))
-    found, missing = [], []
+    owners: dict[Path, Path] = {}
     for picture in pictures:
-        wanted = _stem(picture, images)
-        near = index[wanted.casefold()]
-        near = [entry for entry in near if entry[0] == wanted] or near
-        near = [entry for entry in near if entry[1] == wanted] or near
+        near = index[(wanted := _stem(picture, images)).casefold()]
+        near = [it for it in near if it[1] == wanted] or [it for it in near if it[0] == wanted] or near
+        if not near:
+            raise MirageError(
+                f"No mask in {masks} for {picture}. "
+                "A mask has its picture's name and subfolder, with any extension and perhaps _mask or _gt."
+            )
         if len(near) > 1:
-            raise MirageError(f"{picture} has several masks: {some([entry[2] for entry in near])}. Keep one.")
-        if near:
-            found.append(near[0][2])
-        else:
-            missing.append(picture)
-    if missing:
-        raise MirageError(
-            f"No mask in {masks} for {some(missing)}. "
-            "A mask has its picture's name and subfolder, with any extension and perhaps _mask or _gt."
-        )
-    for label, count in Counter(found).items():
-        if count > 1:
-            sharing = [picture for picture, mask in zip(pictures, found, strict=True) if mask == label]
-            raise MirageError(f"The mask {label} fits several pictures: {some(sharing)}. Rename them.")
-    return found
+            raise MirageError(f"{picture} has several masks: {some([it[2] for it in near])}. Keep one.")
+        if (first := owners.setdefault(mask := near[0][2], picture)) != picture:
+            raise MirageError(
+                f"The mask {mask} fits several pictures: {some([first, picture])}. Rename them."
+            )
+    if spare := sorted(set(labels) - set(owners)):
+        raise MirageError(f"No picture in {images} for {some(spare)}. Add it or remove the mask.")
+    return [(picture, mask) for mask, picture in owners.items()]
 
 
 def _stem(path: Path, folder: Path) -> str:

@@ -12,8 +12,9 @@ import numpy as np
 
 from mirage_ds.arrays import rgb
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.images import read_image
-from mirage_ds.sources.matching import grouped, shortened, tokens
+from mirage_ds.sources.matching import shortened, tokens
 from mirage_ds.sources.names import is_serial, words_of
 from mirage_ds.sources.reasons import REMEDY, Cause, Reason
 from mirage_ds.text import some

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.decode import decode, opened
 from mirage_ds.sources.flatness import Content, Look, examine
-from mirage_ds.sources.matching import grouped
 from mirage_ds.sources.names import is_serial
 
 LARGE = 0.08
@@ -68,10 +68,6 @@ class Looks:
     def size(self, path: Path) -> tuple[int, int]:
         """Its shorter and its longer side; zeros if it cannot be read."""
         return self._header(path).size
-
-    def same_proportions(self, first: Path, second: Path) -> bool:
-        (short, long), (other_short, other_long) = self.size(first), self.size(second)
-        return bool(short and other_short and abs(long / short - other_long / other_short) <= 0.02)
 
     def _header(self, path: Path) -> _Header:
         if path not in self._headers:

@@ -3,18 +3,16 @@
 import os
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
 from urllib.parse import unquote
 
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.folders import without_extension
 from mirage_ds.sources.names import Kind, is_generic, kind_of
 
-K = TypeVar("K")
-V = TypeVar("V")
 Tokens = tuple[str, ...]
 _LONGEST_AFFIX = 4
 
@@ -37,10 +35,6 @@ def shortened(whole: Tokens, longest: int = _LONGEST_AFFIX) -> Iterator[tuple[To
                 yield whole[:start] + whole[start + length :], whole[start : start + length]
 
 
-def _numbers(whole: Tokens) -> Tokens:
-    return tuple(token.lstrip("0") for token in whole if token.isdigit())
-
-
 class Index:
     """Photos by name. Names repeat from folder to folder, so the folders on the way decide among them."""
 
@@ -56,17 +50,13 @@ class Index:
 
     @cached_property
     def _by_tokens(self) -> dict[Tokens, list[Path]]:
-        return grouped((tokens(photo.stem), photo) for photo in self._photos)
-
-    @cached_property
-    def _by_numbers(self) -> dict[Tokens, list[Path]]:
-        return grouped((_numbers(tokens(photo.stem)), photo) for photo in self._photos)
-
-    @cached_property
-    def _by_product(self) -> dict[Tokens, list[Path]]:
-        """Without a word such as `image`, in whose place a mask has its own."""
-        cuts = ((photo, cut) for photo in self._photos for cut in shortened(tokens(photo.stem), 1))
-        return grouped((rest, photo) for photo, (rest, word) in cuts if is_generic(word[0]))
+        """Also without a word such as `image`, in whose place a mask has its own."""
+        names = ((tokens(photo.stem), photo) for photo in self._photos)
+        return grouped(
+            (rest, photo)
+            for whole, photo in names
+            for rest in (whole, *(rest for rest, (word,) in shortened(whole, 1) if is_generic(word)))
+        )
 
     def count(self, folder: Path) -> int:
         return self._counts[folder]
@@ -98,20 +88,16 @@ class Index:
                     return _exact(here, path.name, without_extension(path.name))
         return _exact(self._nearest(file, photos, path.parts[:-1]), path.name, without_extension(path.name))
 
-    def of_mask(self, mask: Path, *, loosely: bool = True) -> list[Path]:
-        """A mask has its photo's name, perhaps with a word more or another word, or lies in its folder."""
+    def of_mask(self, mask: Path) -> list[Path]:
+        """A mask has its photo's name, perhaps with a few words more, or lies in a folder of that name."""
         stem = without_extension(mask.stem)
         if self._is_one_photos_folder(mask.parent) and (found := self.beside(mask.parent, mask.parent.name)):
             return found
         if found := self.beside(mask, stem):
             return found
         whole = tokens(stem)
-        keys = [(self._by_tokens, rest) for rest in (whole, *(rest for rest, _ in shortened(whole)))]
-        if loosely:
-            keys += [(self._by_product, rest) for rest, _ in shortened(whole, 1)]
-            keys.append((self._by_numbers, _numbers(whole)))
-        nearest = (self._nearest(mask, index[key]) for index, key in keys if key and key in index)
-        return next(filter(None, nearest), [])
+        rests = (whole, *(rest for rest, _ in shortened(whole)))
+        return next(filter(None, (self._nearest(mask, self._by_tokens.get(it, ())) for it in rests)), [])
 
     def _is_one_photos_folder(self, folder: Path) -> bool:
         """Whether a folder among masks may be named after a photo, and not after the photos' folder."""
@@ -164,10 +150,3 @@ class Index:
 def _exact(photos: list[Path], name: str, stem: str) -> list[Path]:
     """Among files that differ only by extension or case, those spelled the same."""
     return [it for it in photos if it.name == name] or [it for it in photos if it.stem == stem] or photos
-
-
-def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
-    groups = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return dict(groups)

@@ -58,7 +58,7 @@ _MEDIA = _FILLER | _words("default rgb raw original originals dataset jpegimages
 _COUNTED = _words(
     "cam camera kamera cámara camara caméra カメラ 相机 相機 카메라 камера view station line linie shift "
     "schicht lot batch charge los lote lotto partie ロット 批次 批号 로트 партия roll run serial session "
-    "order date day week month year 年 月 日 년 월 일"
+    "order operator side date day week month year 年 月 日 년 월 일"
 )
 """What a number in a name may count. A word that is missing here only makes a build ask."""
 _CALENDAR = _words(

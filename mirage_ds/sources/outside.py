@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.flatness import Look
 from mirage_ds.sources.folders import Folder, without_extension
 from mirage_ds.sources.labels.files import Said
 from mirage_ds.sources.labels.unknown import is_named_as_labels
 from mirage_ds.sources.looks import LARGE, Looks
-from mirage_ds.sources.matching import grouped
 from mirage_ds.sources.names import Kind, is_generic, kind_of
 from mirage_ds.sources.text_files import MAX_CSV_BYTES
 

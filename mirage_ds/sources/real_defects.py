@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.discover import category_name
 from mirage_ds.sources.findings import Found, Survey
 from mirage_ds.sources.labels.marks import Mark, draw_all
-from mirage_ds.sources.matching import fold, grouped
+from mirage_ds.sources.matching import fold
 from mirage_ds.sources.names import VOUCHING, Kind, is_generic, is_serial, kind_of
 from mirage_ds.sources.public_sets import AITEX_GOOD
 from mirage_ds.sources.survey import survey

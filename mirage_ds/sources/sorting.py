@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.layouts import Place
-from mirage_ds.sources.matching import grouped
 from mirage_ds.sources.names import (
     VOUCHING,
     Kind,

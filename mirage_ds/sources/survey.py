@@ -5,13 +5,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.companions import find_companions
 from mirage_ds.sources.findings import Found, Survey
 from mirage_ds.sources.folders import EXTENSIONS, OTHER_PICTURES, Folder
 from mirage_ds.sources.labels.files import Said, read_label_files
 from mirage_ds.sources.labels.marks import Mark, Statement
 from mirage_ds.sources.layouts import Layout, Place, start
-from mirage_ds.sources.matching import Index, fold, grouped, tokens
+from mirage_ds.sources.matching import Index, fold, tokens
 from mirage_ds.sources.names import Kind, kind_of
 from mirage_ds.sources.outside import concerning, labels_around
 from mirage_ds.sources.public_sets import Listed
@@ -68,7 +69,7 @@ def _read(root: Folder, layout: Layout, found: Survey, *, splits: bool) -> None:
         found.homes.setdefault(labels.parent, labels)
     _doubt_strays(companions.strays, found, index)
     for overlay in overlays:
-        owners = [found.photos[path] for path in index.of_mask(overlay, loosely=False)]
+        owners = [found.photos[path] for path in index.of_mask(overlay)]
         found.others[overlay] = Reason(Cause.OVERLAY, owners[0].path if owners else None)
         for photo in owners:  # Some tools write one for every photo, so a label has the last word.
             if not photo.labelled and (photo.path.parent == overlay.parent or not photo.place.good):

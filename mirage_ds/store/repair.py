@@ -3,15 +3,14 @@
 A picture is named after its pixels, so any copy of it that turns up is known to be the right one.
 """
 
-from collections.abc import Collection, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from mirage_ds.console import console
 from mirage_ds.dataset.verify import is_intact, read_rows
 from mirage_ds.errors import MirageError
-from mirage_ds.runtime import cores
+from mirage_ds.iterating import in_parallel
 from mirage_ds.sources.images import read_image, read_mask
 from mirage_ds.store.results import Edit, Result, delete_result, save_result, stored_results
 from mirage_ds.store.state import CategoryState, sealed_at
@@ -70,7 +69,7 @@ def _from_outcome(outcome: Outcome, state: CategoryState) -> Result | None:
     return None
 
 
-def _damaged(workspace: Workspace, pictures: Iterable[str], checked_at: float) -> set[str]:
+def _damaged(workspace: Workspace, pictures: Collection[str], checked_at: float) -> set[str]:
     """All by their checksums, and by their pixels too where the file has changed since `checked_at`."""
 
     def is_sound(name: str) -> bool:
@@ -78,9 +77,7 @@ def _damaged(workspace: Workspace, pictures: Iterable[str], checked_at: float) -
             workspace.picture(name).stat().st_ctime < checked_at or workspace.is_genuine(name)
         )
 
-    names = list(pictures)
-    with ThreadPoolExecutor(cores()) as pool:
-        return {name for name, sound in zip(names, pool.map(is_sound, names), strict=True) if not sound}
+    return {name for name, sound in zip(pictures, in_parallel(is_sound, pictures), strict=True) if not sound}
 
 
 def _restore(

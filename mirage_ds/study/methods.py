@@ -1,7 +1,7 @@
 """The pictures that a study compares: a seeded draw from each dataset and from the real defect photos."""
 
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from datasets import Dataset, Image
 from mirage_ds.console import console, progress_bars
 from mirage_ds.dataset.loading import load
 from mirage_ds.errors import MirageError
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.images import read_image
 from mirage_ds.sources.real_defects import find_defect_photos
 from mirage_ds.study.blinding import blind
@@ -28,10 +29,8 @@ def draw_pictures(design: StudyDesign) -> Iterator[Picture]:
     for name, place in design.datasets.items():
         filters: dict[str, Any] = design.filters
         datasets[name] = load(place, **filters).cast_column("image", Image(decode=False))
-        rows = defaultdict(list)
-        for index, row in enumerate(datasets[name].select_columns(["category", "defect_type"]).to_list()):
-            if row["defect_type"] != GOOD:
-                rows[row["category"]].append(index)
+        table = datasets[name].select_columns(["category", "defect_type"]).to_list()
+        rows = grouped((row["category"], n) for n, row in enumerate(table) if row["defect_type"] != GOOD)
         if not rows:
             raise MirageError(f"No defect sample of {place} passes the filters. Loosen them.")
         pools[name] = rows

@@ -179,7 +179,7 @@ def test_a_photo_that_exhausts_the_memory_fails_alone(model, new, out, cli, monk
 
 def test_a_second_run_at_once_is_refused_and_the_users_files_stay(model, new, out, cli):
     with claimed(out, new):
-        assert "Another `mirage-ds predict`" in cli("predict", model, new, "--out", out).stderr
+        assert "Another mirage-ds command" in cli("predict", model, new, "--out", out).stderr
     cli("predict", model, new, "--out", out)
     mine = [out / "overlays/mine.jpg", out / "overlays/line 2/notes.txt", out / "overlays/b.png.jpg"]
     for file in mine:

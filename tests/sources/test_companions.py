@@ -34,7 +34,7 @@ def indexed(ids):
         ("1.png", "2.png:bad 2.png.png:mask"),
         ("1.png", "2.png:bad 2_gtFine_labelIds.png:mask"),
         ("1.png", "2.png:bad 2_mask_1.png:mask 2_mask_2.png:mask"),
-        ("img_01.png", "img_02.png:bad seg_2.png:mask"),
+        ("img_01.png", "img_02.png:bad seg_02.png:mask"),
         ("a_rgb.png", "b_rgb.png:bad b_anno.png:mask"),
         ("Bilder/1.png", "Bilder/2.png:bad Masken/1.png:empty Masken/2.png:mask"),
         ("1.png", "2.png:bad вырезы/2.png:mask"),
@@ -84,7 +84,10 @@ def test_masks_of_every_form(tmp_path, form, name):
     assert taken(scene(tmp_path, "a/1.png a/2.png:bad", files)) == "a/1.png"
 
 
-@pytest.mark.parametrize("others", ["1.png 2.png:bad xyz.png:mask", "a/1.png a/2.png:bad"])
+@pytest.mark.parametrize(
+    "others",
+    ["1.png 2.png:bad xyz.png:mask", "a/1.png a/2.png:bad", "a/1.png a/2.png:bad a/3.png:bad b/2.png:mask"],
+)
 def test_a_mask_of_no_known_photo_stops_the_build(tmp_path, others):
     with pytest.raises(UnclearSource, match="look like masks"):
         find_photos(scene(tmp_path, others, {"b/xyz.png": SMALL}))

@@ -223,8 +223,11 @@ def test_test_photos_pair_with_masks_by_name(parts):
     tree(parts / "bottle/ground_truth/leak", "9.png 10_mask.png 0_mask.png")
     expected = [("good", "1.png", None), ("leak", "10.png", "10_mask.png"), ("leak", "9.jpg", "9.png")]
     assert described(parts) == described(parts / "bottle") == {"bottle": expected}
-    with pytest.raises(MirageError, match=r"No mask .*leak/11\.png"):
+    with pytest.raises(MirageError, match=r"no photo has their names: .*0_mask\.png"):
         find_test_photos(tree(parts, "bottle/test/leak/11.png"))
+    (parts / "bottle/ground_truth/leak/0_mask.png").unlink()
+    with pytest.raises(MirageError, match=r"No mask .*leak/11\.png"):
+        find_test_photos(parts)
 
 
 def test_visa_gives_the_same_test_photos_downloaded_or_converted(visa, tmp_path):

@@ -1,10 +1,9 @@
 """The painter's face to the pipeline."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, islice
+from itertools import compress, cycle, islice
 
 import numpy as np
 from numpy.random import Generator
@@ -19,7 +18,7 @@ from mirage_ds.editors.procedural.scene import Scene
 from mirage_ds.editors.procedural.sites import Site
 from mirage_ds.editors.procedural.study import Study, study_photos
 from mirage_ds.errors import MirageError
-from mirage_ds.runtime import cores
+from mirage_ds.iterating import in_parallel
 from mirage_ds.types import Defect, Mask, Pixels, Place, Reason, Rejected
 
 _OFFERED: list[Kind | Fault] = [*(kind for kind in KINDS if not kind.on_request), *FAULTS]
@@ -87,9 +86,7 @@ class ProceduralBrush:
 
     def suited(self, defects: Sequence[Defect]) -> tuple[Defect, ...]:
         """Those that find a place on most of a few photos."""
-        with ThreadPoolExecutor(cores()) as pool:
-            verdicts = list(pool.map(self._suits, defects))
-        return tuple(defect for defect, suits in zip(defects, verdicts, strict=True) if suits)
+        return tuple(compress(defects, in_parallel(self._suits, defects)))
 
     def parts(self) -> list[tuple[Pixels, list[Mask]]]:
         """Some photos, each with the parts that were found in it. Empty until a defect has needed them."""

@@ -1,7 +1,6 @@
 """What networks share when they run: the device's lock, batches and quicker layers."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -9,6 +8,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from mirage_ds.iterating import grouped
 
 BATCH = 8
 _locks: dict[torch.device, threading.Lock] = {}
@@ -28,10 +29,7 @@ def batch_size(device: torch.device) -> int:
 
 def batches(kinds: Iterable[Hashable], size: int) -> Iterator[list[int]]:
     """The positions of equal kinds, at most `size` at a time."""
-    groups = defaultdict(list)
-    for index, kind in enumerate(kinds):
-        groups[kind].append(index)
-    for indices in groups.values():
+    for indices in grouped((kind, index) for index, kind in enumerate(kinds)).values():
         yield from (indices[start : start + size] for start in range(0, len(indices), size))
 
 

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import yaml
 
 from mirage_ds.errors import MirageError
-from mirage_ds.sources.folders import OTHER_PICTURES, without_extension
+from mirage_ds.sources.folders import OTHER_PICTURES, is_ours, without_extension
 from mirage_ds.sources.labels import unknown
 from mirage_ds.sources.labels.json_labels import as_table, read_json_labels
 from mirage_ds.sources.labels.marks import MALFORMED, Statement
@@ -35,6 +35,8 @@ _SUFFIXES = (*_TEXTS, *_ARCHIVES, *_BINARY)
 _PHOTO_TOOLS = (*OTHER_PICTURES, ".xmp", ".aae", ".pp3", ".dop", ".md5", ".sha1", ".sha256", ".bak", ".pdf")
 _MASK_FORMATS = (".gif", ".pbm", ".pgm")
 """Named after a photo, these are its mask. A raw or HEIC file of that name is the photo again."""
+_VERDICTS = ("predictions.csv", "predictions.json", "regions.csv")
+"""What `predict` writes. A model's guesses are no labels."""
 _START = 2**22
 """Bytes of a binary file, or of a text in an archive, in which photos' names are sought."""
 _UNREAD = "mirage-ds does not read its format. Export the labels as labelme, COCO, YOLO, VOC, CVAT or CSV"
@@ -46,16 +48,14 @@ Said = list[tuple[Statement, list[Path]]]
 def read_label_files(files: Collection[Path], index: Index, masks: Collection[Path]) -> dict[Path, Said]:
     """What each says of the photos in `index`. A table may name one of `masks` for a photo."""
     reader = _Reader(index, masks)
-    said = {
-        file: reader.read(file) for file in files if file.suffix.lower() in _SUFFIXES or reader.is_note(file)
-    }
+    files = [it for it in files if it.name not in _VERDICTS or not is_ours(it.with_name("heatmaps"))]
+    said = {it: reader.read(it) for it in files if it.suffix.lower() in _SUFFIXES or reader.is_note(it)}
     for file in (it for it in files if it.suffix.lower() in _MASK_FORMATS):
         said[file] = _doubt(
-            "it is in a picture format that is not read. Convert it to PNG",
-            index.of_mask(file, loosely=False),
+            "it is in a picture format that is not read. Convert it to PNG", index.of_mask(file)
         )
     for (folder, _), family in reader.unread.items():
-        if unknown.tell_photos_apart(family, index.count(folder)):
+        if not unknown.are_settings(family, index.count(folder)):
             said |= {file: _doubt(_UNREAD, reader.owners(file)) for file in family}
     return said
 
@@ -68,8 +68,8 @@ class _Reader:
     def __init__(self, index: Index, masks: Collection[Path]) -> None:
         self._index, self._masks, self._classes = index, masks, cache(class_names)
         self._masks_by_name = {mask.name.casefold(): mask for mask in masks}
-        self.unread: dict[tuple[Path, str], dict[Path, frozenset[str]]] = defaultdict(dict)
-        """By the photos' folder and the extension, the words in files that are named after photos."""
+        self.unread: dict[tuple[Path, str], dict[Path, str]] = defaultdict(dict)
+        """By the photos' folder and the extension, the texts of files that are named after photos."""
 
     def owners(self, file: Path) -> list[Path]:
         return self._index.beside(file, without_extension(file.stem))
@@ -96,7 +96,7 @@ class _Reader:
             statements = self._parse(file, text, own)
         except (ElementTree.ParseError, yaml.YAMLError, *MALFORMED) as error:
             doubt = f"it is damaged ({error}). Export it again"
-            return _doubt(doubt, own) or self._unknown(file, text, own, doubt)
+            return self._unknown(file, text, own, doubt)
         if statements is None:
             return self._unknown(file, text, own, _UNREAD)
         if statements and garbled and file.suffix.lower() != ".xml":
@@ -135,17 +135,14 @@ class _Reader:
 
     def _unknown(self, file: Path, text: str, own: list[Path], doubt: str) -> Said:
         suffix = file.suffix.lower()
-        photos = own or ([] if suffix == ".txt" else unknown.mentioned(file, text, self._index))
-        if not photos:
-            # A text or YAML file of that name only lists the classes.
-            blind = unknown.is_named_as_labels(file) and suffix not in (".txt", ".yaml", ".yml")
-            return [(Statement("", judges=False, doubt=doubt), self._index.below(file))] if blind else []
-        words = unknown.vocabulary(text, photos)
-        if suffix in (*_ARCHIVES, *_BINARY) or not text or unknown.holds_labels(file, text, words):
+        if own and text and doubt is _UNREAD and suffix not in (*_ARCHIVES, *_BINARY):
+            self.unread[own[0].parent, suffix][file] = text[: 2**16]
+            return []
+        if photos := own or unknown.mentioned(file, text, self._index):
             return _doubt(doubt, photos)
-        if own:
-            self.unread[own[0].parent, suffix][file] = words
-        return []
+        # A text or YAML file of that name only lists the classes.
+        blind = unknown.is_named_as_labels(file) and suffix not in (".txt", ".yaml", ".yml")
+        return [(Statement("", judges=False, doubt=doubt), self._index.below(file))] if blind else []
 
 
 def _content(file: Path) -> bytes:

@@ -40,23 +40,17 @@ def find_columns(
 
     def score(delimiter: str) -> tuple[int, int, int]:
         rows = split(delimiter, lines[:: len(lines) // 2000 + 1])
-        # In prose, a photo's name may stand anywhere.
-        cells = (
-            pair
+        hits = Counter(
+            place
             for row in rows
-            for pair in enumerate(row)
-            if delimiter != " " or pair[0] in (0, len(row) - 1)
+            for place, cell in enumerate(row)
+            for _ in range(is_photo(cell) * (3 if cell.lower().endswith(EXTENSIONS) else 1))
         )
-        hits: Counter[int] = Counter()
-        for place, cell in cells:
-            if is_photo(cell):
-                hits[place] += 3 if cell.lower().endswith(EXTENSIONS) else 1
-        place, count = max(hits.items(), key=lambda item: (item[1], -item[0]), default=(0, 0))
-        return count, place, delimiter != " " and sum(map(len, rows))
+        place = min(hits, key=lambda it: (-hits[it], it), default=0)
+        return hits[place], delimiter != " " and sum(map(len, rows)), place
 
-    scores = {delimiter: score(delimiter) for delimiter in DELIMITERS + " " * spaces}
-    delimiter = max(scores, key=lambda it: (scores[it][0], scores[it][2]))
-    count, place, _ = scores[delimiter]
+    delimiter = max(DELIMITERS + " " * spaces, key=score)
+    count, _, place = score(delimiter)
     if not count:
         return None
     rows = [row for row in split(delimiter, lines) if len(row) > place and row[place]]

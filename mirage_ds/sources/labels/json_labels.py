@@ -4,11 +4,11 @@ import base64
 import csv
 import io
 import math
-from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mirage_ds.iterating import grouped
 from mirage_ds.sources.images import read_mask
 from mirage_ds.sources.labels import marks
 from mirage_ds.sources.labels.marks import Mark, Shape, Statement, defects_among
@@ -81,9 +81,7 @@ def _labelme_shape(it: dict[str, Any], shape: Shape) -> Mask:
 
 def _coco(file: Path, content: dict[str, Any]) -> list[Statement]:
     classes = {str(it["id"]): str(it["name"]) for it in content.get("categories") or ()}
-    regions = defaultdict(list)
-    for it in content["annotations"]:
-        regions[str(it["image_id"])].append(it)
+    regions = grouped((str(it["image_id"]), it) for it in content["annotations"])
     statements = []
     for image in content["images"]:
         size, found = _size(image.get("height"), image.get("width")), []

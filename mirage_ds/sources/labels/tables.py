@@ -1,22 +1,20 @@
 """Tables with a row for each photo: classes, boxes, masks or splits, or only a camera's log."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 from mirage_ds.sources.folders import EXTENSIONS
 from mirage_ds.sources.labels.grid import NOTHING, Column, find_columns
 from mirage_ds.sources.labels.marks import Mark, Statement, is_clean
+from mirage_ds.sources.labels.unknown import divides
 from mirage_ds.sources.matching import Index
-from mirage_ds.sources.names import Kind, is_bookkeeping, is_generic, is_serial, kind_of, words_of
+from mirage_ds.sources.names import Kind, is_bookkeeping, kind_of, words_of
 
 _TRUE, _FALSE = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no", "n"}
 _CLASS = {"label", "labels", "class", "classes", "target", "tag", "tags", "annotation", "choice"}
 _REGION = re.compile(r"x ?min|xtl|bbox|box|polygon|points|rle|encoded ?pixels|segmentation|region shape.*")
-_BYSTANDERS = {"operator", "user", "author", "product", "part", "format", "lens", "light", "lighting", "side"}
-_PREDICTIONS = ["file", "score", "defective", "heatmap"]
-_LIST = re.compile(r"(?i)^all|list|index|files|names|images|photos|trainval|default|readme")
-_STAMP = re.compile(r"\d:\d\d|20\d\d[-/.]?[01]\d[-/.]?[0-3]\d|[0-9a-f]{32}")
 _BARE = "it lists some photos without saying what for. Name it good or defects, as in defects.txt"
 _UNCLEAR = (
     "does not say which of its values mean good. Name the column `defective` with 1 for a defect, or "
@@ -38,13 +36,6 @@ def read_table(
     if ticks and ticks <= {"1", "0", "-1"} and ("-1" in ticks or file.parent.parent.name == "ImageSets"):
         return _class_list(file, photos, columns[0])
     named = kind_of(re.sub(r"(?i)[ _-]?(list|files|names)$", "", file.stem))
-    # Any table of numbers has a column that counts like photos named 1, 2 and 3.
-    counts = all(map(str.isdigit, photos.cells)) and named is not Kind.DEFECT
-    counts &= not (photos.name and is_generic(photos.name.removesuffix(" id")))
-    if counts and columns and not any(map(_is_about_classes, columns)):
-        return None
-    if [column.name for column in (photos, *columns)] == _PREDICTIONS:
-        return []  # A model's guesses are no labels.
     splits = [it for it in columns if it.values and {*map(kind_of, it.values)} <= {Kind.TRAIN, Kind.HELD_OUT}]
     judged = [(it, _verdicts(file, it, mask_at)) for it in columns if it not in splits]
     read = [verdicts for _, verdicts in judged if verdicts]
@@ -54,16 +45,25 @@ def read_table(
         kind_of(it.name) is Kind.DEFECT or _is_region(it) or {*map(kind_of, it.values)} == {Kind.DEFECT}
         for it in columns
     )
-    doubts, statements = _doubts(judged, len(photos.cells)), []
+    # A column that says OK throughout may be the camera's, and then settles nothing.
+    settled = any(said and (any(said) or _is_class(it)) for it, said in judged)
+    open_ = [it for it, said in judged if not said and _sorts(it) and (_is_flag(it) or not settled)]
+    bare = not (read or open_ or named is Kind.TRAIN) and _lists_some(file, photos, index)
+    statements = []
     for row, photo in enumerate(photos.cells):
         said = [marks for verdicts in read if (marks := verdicts[row]) is not None]
         found = [mark for marks in said for mark in marks]
-        held_out = any(kind_of(it.cells[row]) is Kind.HELD_OUT for it in splits)
-        doubt = "" if found or (said and named in (Kind.GOOD, Kind.DEFECT)) else doubts[row]
-        if read or doubt or held_out or named is Kind.HELD_OUT:
+        held_out = named is Kind.HELD_OUT or any(kind_of(it.cells[row]) is Kind.HELD_OUT for it in splits)
+        # Beside ticks for one defect, a column of ticks may be that of another.
+        unread = [
+            it.name or min(it.values) for it in open_ if not settled or it.cells[row].casefold() in _TRUE
+        ]
+        doubt = f"its column {unread[0]!r} {_UNCLEAR}" if unread else _BARE * bare
+        doubt *= not (found or held_out or (said and named in (Kind.GOOD, Kind.DEFECT)))
+        if read or doubt or held_out:
             lists_all = bool(read) and not (only_defects and said)
             statements.append(Statement(photo, found, lists_all, held_out, bool(said), doubt))
-    return statements or _mere_list(file, photos, columns, index)
+    return statements
 
 
 def _class_list(file: Path, photos: Column, ticks: Column) -> list[Statement]:
@@ -76,16 +76,10 @@ def _class_list(file: Path, photos: Column, ticks: Column) -> list[Statement]:
     ]
 
 
-def _mere_list(file: Path, photos: Column, columns: list[Column], index: Index) -> list[Statement]:
-    """A list of only some photos may well be that of the rejects, unless it is a log or names its purpose."""
-    is_log = any(_STAMP.search(column.cells[0]) for column in columns)
-    if is_log or kind_of(file.stem) is Kind.TRAIN or _LIST.search(file.stem):
-        return []
-    if all(map(str.isdigit, photos.cells)) and not photos.name:
-        return []
-    first = next(filter(None, (index.named(file, cell) for cell in photos.cells)), None)
-    some = first and len(set(photos.cells)) < 0.8 * index.count(first[0].parent)
-    return [Statement(photo, doubt=_BARE) for photo in photos.cells] if some else []
+def _lists_some(file: Path, photos: Column, index: Index) -> bool:
+    """A list that lacks some photos of a folder may well be that of its rejects, unless it is of a split."""
+    listed = Counter(path.parent for path in {it for cell in photos.cells for it in index.named(file, cell)})
+    return "ImageSets" not in file.parts and any(count < index.count(it) for it, count in listed.items())
 
 
 def _with_folders(photos: Column, columns: list[Column], index: Index) -> tuple[Column, list[Column]]:
@@ -93,28 +87,8 @@ def _with_folders(photos: Column, columns: list[Column], index: Index) -> tuple[
     for column in columns:
         if len(set(photos.cells)) < len(photos.cells) and index.folder_names.issuperset(column.cells):
             paths = [f"{folder}/{name}" for folder, name in zip(column.cells, photos.cells, strict=True)]
-            return Column(photos.name, paths), [
-                it for it in columns if it is not column or _is_about_classes(it)
-            ]
+            return Column(photos.name, paths), columns
     return photos, columns
-
-
-def _doubts(judged: list[tuple[Column, Verdicts | None]], rows: int) -> list[str]:
-    """For each row, what a column that sorts the photos in unknown terms leaves open."""
-    unread = [column for column, verdicts in judged if not verdicts and _sorts(column)]
-    # A column that says OK throughout may be the camera's, and then settles nothing.
-    decisive = [
-        column
-        for column, verdicts in judged
-        if verdicts and (any(verdicts) or _is_class(column) or kind_of(column.name) is not Kind.OTHER)
-    ]
-    if decisive:  # Beside ticks for one defect, a column of ticks may be that of another.
-        one_hot = all(_is_flag(it) and kind_of(it.name) is Kind.DEFECT for it in decisive)
-        unread = [it for it in unread if one_hot and _is_flag(it)]
-    open_ = (
-        [it for it in unread if not decisive or it.cells[row].casefold() in _TRUE] for row in range(rows)
-    )
-    return [f"its column {it[0].name or min(it[0].values)!r} {_UNCLEAR}" if it else "" for it in open_]
 
 
 def _is_flag(column: Column) -> bool:
@@ -127,11 +101,6 @@ def _is_region(column: Column) -> bool:
 
 def _is_class(column: Column) -> bool:
     return not _CLASS.isdisjoint(column.name.split())
-
-
-def _is_about_classes(column: Column) -> bool:
-    kinds = {kind_of(column.name), *map(kind_of, column.values)}
-    return _is_class(column) or _is_region(column) or not kinds.isdisjoint({Kind.GOOD, Kind.DEFECT})
 
 
 def _verdicts(file: Path, column: Column, mask_at: Callable[[str], Path | None]) -> Verdicts | None:
@@ -163,17 +132,7 @@ def _verdicts(file: Path, column: Column, mask_at: Callable[[str], Path | None])
 
 
 def _sorts(column: Column) -> bool:
-    """Whether a column puts the photos into a few classes, which are no lots, cameras or shifts."""
-    values = column.values
-    aside = any(is_bookkeeping(word) or word in _BYSTANDERS for word in column.name.split())
-    if not values or (aside and not _is_class(column)):
-        return False
-    if _is_class(column):
-        return True
-    kinds = len({cell.casefold() for cell in column.cells})
-    worded = any(
-        words_of(value) and not is_serial(value) and not value.endswith(EXTENSIONS) for value in values
-    )
-    if not column.name:
-        return worded or all(re.fullmatch(r"\d{1,2}", value) for value in values)
-    return (worded or _is_flag(column)) and 2 <= kinds <= max(3, len(column.cells) // 2)
+    """Whether a column may put the photos into classes, which are no lots, cameras or shifts."""
+    if _is_class(column) or (not column.name and _is_flag(column)):
+        return bool(column.values)
+    return not any(map(is_bookkeeping, column.name.split())) and divides(column.cells)

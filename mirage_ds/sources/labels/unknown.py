@@ -1,12 +1,13 @@
-"""Whether a file in a format that is not read holds labels. A camera's settings or a log do not."""
+"""Files that speak of photos in terms that are not known. Only one that cannot sort them is ignored."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
+from itertools import zip_longest
 from pathlib import Path
 
 from mirage_ds.sources.folders import EXTENSIONS
 from mirage_ds.sources.matching import Index
-from mirage_ds.sources.names import Kind, hints_at_defect, is_bookkeeping, kind_of, words_of
+from mirage_ds.sources.names import Kind, hints_at_defect, is_serial, kind_of, words_of
 
 _LABEL_WORDS = {
     *("label", "labels", "annotation", "annotations", "class", "classes", "bbox", "bndbox", "box", "boxes"),
@@ -14,8 +15,6 @@ _LABEL_WORDS = {
 }
 _PICTURE_END = re.compile("|".join(map(re.escape, sorted(EXTENSIONS, reverse=True))), re.IGNORECASE)
 _NAME_START = re.compile(r"""["'<>=/\\,\n\ufffd\x01-\x1f]""")
-_NUMBERS = re.compile(r"([^\s,;]+[ ,;\t]+)?([-\d.]+[ ,;\t]+){3,}[^\s,;]+")
-_SNIFFED = 2**20
 
 
 def is_named_as_labels(file: Path) -> bool:
@@ -33,22 +32,17 @@ def mentioned(file: Path, text: str, index: Index) -> list[Path]:
     return [photo for name in sorted(filter(index.knows, names)) for photo in index.named(file, name)]
 
 
-def vocabulary(text: str, photos: Sequence[Path]) -> frozenset[str]:
-    """Its words, without ids, dates and the photos' names. A lone digit is a class, so it counts as one."""
-    words = (word for word in re.findall(r"[^\W_]+", text[:_SNIFFED]) if word.isalpha())
-    own = {word for photo in photos for word in words_of(photo.name)}
-    found = {word for word in words_of(" ".join(set(words))) if word not in own and not is_bookkeeping(word)}
-    return frozenset(found | ({text.strip()} if len(text.strip()) == 1 else set()))
+def divides(values: Collection[str]) -> bool:
+    """Whether these values, one for each photo, may be classes. Times and measurements are not."""
+    if all(re.fullmatch(r"-?\d?(\.0)?", value) for value in values):
+        return len(set(values)) > 1
+    return len({"#" if is_serial(it) else it and tuple(words_of(it)) for it in set(values)}) > 1
 
 
-def holds_labels(file: Path, text: str, words: frozenset[str]) -> bool:
-    """By its name, its folder, a first line like a box, or its words."""
-    if is_named_as_labels(file) or kind_of(file.parent.name) is Kind.LABELS:
-        return True
-    box = _NUMBERS.fullmatch(text.lstrip()[:300].partition("\n")[0].strip())
-    return bool(box or words & _LABEL_WORDS) or any(map(hints_at_defect, [file.stem, *words]))
-
-
-def tell_photos_apart(vocabularies: Mapping[Path, frozenset[str]], photos: int) -> bool:
-    """Of the files named after one folder's photos. A camera writes the same words for every photo."""
-    return len(vocabularies) < 0.8 * photos or len(set(vocabularies.values())) > 1
+def are_settings(texts: Mapping[Path, str], photos: int) -> bool:
+    """Whether the files that are named after one folder's photos say the same of all, as a camera's do."""
+    cells = [re.findall(r"[\w.:+-]+", text.replace(file.stem, "")) for file, text in texts.items()]
+    words = words_of(" ".join([next(iter(texts)).parent.name, *cells[0]]))
+    if len(texts) < photos or not words_of(" ".join(cells[0])) or _LABEL_WORDS.intersection(words):
+        return False
+    return not any(map(hints_at_defect, words)) and not any(map(divides, zip_longest(*cells, fillvalue="")))
