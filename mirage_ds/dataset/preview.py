@@ -10,7 +10,6 @@ from PIL import Image
 from mirage_ds.dataset.shards import identity
 from mirage_ds.dataset.verify import is_whole_preview
 from mirage_ds.files import write_atomic
-from mirage_ds.sheets import encode_jpeg, outlined, thumbnail
 from mirage_ds.types import Row
 
 _MIN_COLUMNS, _MAX_COLUMNS = 6, 10
@@ -41,6 +40,8 @@ def _typical(rows: Sequence[Row]) -> list[Row]:
 
 
 def _draw(path: Path, rows: Sequence[Row]) -> None:
+    from mirage_ds.sheets import encode_jpeg, outlined, thumbnail
+
     smalls = [thumbnail(np.asarray(Image.open(row.image)), _TILE) for row in rows]
     height, left = max(map(len, smalls)) + _GAP, 0
     sheet = np.full(

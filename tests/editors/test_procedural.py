@@ -144,7 +144,7 @@ def test_most_marks_are_small_and_some_are_large():
     areas = [
         painting.mask.mean() for name in ("hole", "stain", "wear") for painting in paintings(photo, name, 25)
     ]
-    assert np.median(areas) < 0.02 and max(areas) > 0.1
+    assert min(areas) < 0.002 and np.median(areas) < 0.03 and max(areas) > 0.1
 
 
 @pytest.mark.parametrize("name", ["scratch", "hole", "stain", "wear", "chip"])

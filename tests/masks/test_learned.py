@@ -127,7 +127,9 @@ def test_a_heatmap_does_not_depend_on_the_batch_the_cache_or_the_threads(masker,
     threads = torch.get_num_threads(), cv2.getNumThreads()
     try:
         torch.set_num_threads(3), cv2.setNumThreads(3)
-        assert all(map(np.array_equal, load_masker("dinov2", "cpu").heatmaps(pairs), alone))
+        # oneDNN may divide a small picture's sums among the threads.
+        for ours, theirs in zip(load_masker("dinov2", "cpu").heatmaps(pairs), alone, strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-5)
     finally:
         torch.set_num_threads(threads[0]), cv2.setNumThreads(threads[1])
 

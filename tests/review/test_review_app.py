@@ -11,7 +11,7 @@ from support.pages import SHAPE, attempt, cards, decide, draw_region, rectangle,
 
 from mirage_ds.cli import main
 from mirage_ds.pages.server import MAX_UPLOAD
-from mirage_ds.review.render import thumbnail
+from mirage_ds.review.render import as_thumbnail
 from mirage_ds.review.review_app import review_app
 from mirage_ds.review.reviews import Reviews
 from mirage_ds.sources.images import encode_png
@@ -173,7 +173,7 @@ def test_nothing_outside_the_work_folder_is_served(client, work, tmp_path, route
 def test_a_thumbnail_outlines_one_pixel_of_a_large_grey_photo():
     mask = np.zeros((3000, 4000), bool)
     mask[1500, 2000] = True
-    small = np.array(Image.open(io.BytesIO(thumbnail(np.zeros(mask.shape, np.uint8), mask))))
+    small = np.array(Image.open(io.BytesIO(as_thumbnail(np.zeros(mask.shape, np.uint8), mask).data)))
     assert small.shape == (168, 224, 3)
     assert small[76:92, 104:120].max() > 128 > small[:70].max()
 

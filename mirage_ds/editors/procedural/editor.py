@@ -79,8 +79,8 @@ class ProceduralBrush:
             raise Rejected(Reason.NO_PLACE, "the least area is too large for it")
         # Whatever harmed a part once has often done so twice.
         if wanted is None and not kind.is_whole:
-            for _ in range(rng.choice(5, p=[0.05, 0.1, 0.25, 0.3, 0.3])):
-                if marks.area < 0.008 * pixels:
+            for _ in range(rng.integers(10)):
+                if marks.area < 0.025 * pixels:
                     marks.add(1)
         return marks.painting
 

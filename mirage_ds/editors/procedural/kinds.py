@@ -218,4 +218,12 @@ KINDS = (
         r"contamina\w+|foreign|debris|dirt(y)?|inclusion",
         deposits.contamination,
     ),
+    Kind(
+        "streak",
+        "A long, straight band is lighter or darker than the surface beside it.",
+        r"streak|stripe|(die|roller) (line|mark)",
+        lines.streak,
+        radius=(0.1, 0.7),
+        bulk=0.1,
+    ),
 )

@@ -32,6 +32,19 @@ def scratch(canvas: Canvas, rng: Generator) -> None:
     canvas.shade(rng.uniform(0.1, 0.3) * canvas.slope(-blur(groove, 0.35 * width)) * canvas.product)
 
 
+def streak(canvas: Canvas, rng: Generator) -> None:
+    """A long, straight band along or across the grain, as a missing thread, a die or a roller leaves."""
+    grain, order = shapes.grain_angle(canvas)
+    angle = grain + np.pi / 2 * rng.integers(2) if rng.random() < 0.3 + 3 * order else any_angle(rng)
+    along, across = canvas.axes(angle)
+    half = canvas.hair * log_uniform(rng, 0.5, 3) * np.exp(0.2 * noise(canvas, rng, 0.5 * canvas.radius, 2))
+    band = shapes.ramp(half - np.abs(across) * canvas.radius, 1.5) * np.clip(6 - 6 * np.abs(along), 0, 1)
+    band *= canvas.product
+    canvas.cover(band * rng.uniform(0, 0.8), canvas.mean(band))
+    stitches = 1 + rng.uniform(0, 0.6) * noise(canvas, rng, 3 * canvas.hair, 1)
+    canvas.shade(band * stitches * either_way(rng) * rng.uniform(0.2, 0.5))
+
+
 def crack(canvas: Canvas, rng: Generator) -> None:
     """A gap that opens at an edge and runs out to nothing, uneven in width, with crumbled lips."""
     length, width = 1.9 * canvas.radius, canvas.hair * log_uniform(rng, 0.9, 2.6)

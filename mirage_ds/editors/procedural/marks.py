@@ -14,7 +14,7 @@ from mirage_ds.editors.procedural.canvas import Canvas, Unfit
 from mirage_ds.editors.procedural.kinds import Kind
 from mirage_ds.editors.procedural.scene import Scene, Spot
 from mirage_ds.editors.procedural.shapes import log_uniform
-from mirage_ds.morphology import resize_mask
+from mirage_ds.morphology import filled, resize_mask
 from mirage_ds.types import Mask
 
 TOO_FAINT = "it is too faint on this surface"
@@ -92,6 +92,8 @@ class Marks:
             raise _Missed(OFF_PRODUCT, 0.85)
         pixels, taken = self.painting.image[window], self.painting.mask[window]
         mask = resize_mask(seen, pixels.shape)
+        if (mask & taken).any():  # Marks that cross leave pinholes.
+            mask |= filled(mask | taken, 12) & ~taken
         if self.limits.roi is not None:
             mask = develop.without_specks(mask & self.limits.roi[window])
         area = int(np.count_nonzero(mask & ~taken))
