@@ -16,6 +16,7 @@ from mirage_ds.editors.parts.inventory import FEWEST_PHOTOS, Inventory, Part, Si
 from mirage_ds.editors.parts.precedent import Precedent
 from mirage_ds.editors.product.finder import ProductFinder
 from mirage_ds.editors.product.network import SIDE
+from mirage_ds.iterating import in_parallel
 from mirage_ds.morphology import filled, grown, resize_mask
 from mirage_ds.runtime import shared
 from mirage_ds.types import Pixels, Reason, Rejected
@@ -85,7 +86,7 @@ class Assembler:
     def _learn(self) -> Inventory | None:
         if len(self._photos) < FEWEST_PHOTOS:
             return None
-        inventory = Inventory.learn([Sight(photo, self._finder) for photo in self._affordable(10)])
+        inventory = Inventory.learn([*in_parallel(lambda it: Sight(it, self._finder), self._affordable(10))])
         self.has_learned = True
         return inventory if inventory.sorts else None
 

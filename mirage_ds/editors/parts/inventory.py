@@ -13,6 +13,7 @@ from mirage_ds.editors.parts.clusters import Clusters, Glimpse
 from mirage_ds.editors.parts.cutting import MOST_JOINT, Outline, Piece, cut
 from mirage_ds.editors.product.finder import ProductFinder
 from mirage_ds.editors.product.network import SIDE
+from mirage_ds.iterating import in_parallel
 from mirage_ds.morphology import grown, pieces
 from mirage_ds.types import Mask, Pixels
 
@@ -104,14 +105,11 @@ class Inventory:
     @classmethod
     def learn(cls, sights: Sequence[Sight]) -> Self:
         clusters = Clusters.fit([sight.glimpse for sight in sights])
-        found = [
-            sort
-            for cluster, spots in _steady([clusters.spots(sight.glimpse) for sight in sights])
-            for outline in Outline
-            if (sort := _Sort(cluster, outline, _outlined(sights, spots, outline))).found
-        ]
+        steady = _steady([*in_parallel(clusters.spots, [sight.glimpse for sight in sights])])
+        tries = [(*each, outline) for each in steady for outline in Outline]
+        found = in_parallel(lambda it: _Sort(it[0], it[2], _outlined(sights, *it[1:])), tries)
         # Several clusters find the same part. The clearest outline wins, and a sort that adds little goes.
-        usual = [(sort, [sort.among(each) for each in sort.found]) for sort in found]
+        usual = [(sort, [sort.among(each) for each in sort.found]) for sort in found if sort.found]
         usual = [each for each in usual if 2 * sum(map(bool, each[1])) >= len(sights)]
         usual.sort(key=lambda each: _doubt(*each))
         sorts, taken = [], [list[Part]() for _ in sights]
