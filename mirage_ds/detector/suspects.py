@@ -1,6 +1,7 @@
 """Good photos that look defective. One in the bank blinds the model to its like, and raises the threshold."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -23,7 +24,8 @@ def find_suspects(
 ) -> dict[int, np.ndarray]:
     """From each photo's patches and part: by number, worst first, the patches that are unlike all others.
 
-    A patch needs two other parts to vouch for it, so that two photos with one defect cannot hide each other.
+    At first a patch needs two other parts to vouch for it, lest two photos with one defect hide each other.
+    More defects still soften each other, so the photos that were doubtful then vouch for none.
     """
     leaders = np.unique(parts)
     if len(leaders) < FEWEST_PARTS:
@@ -35,17 +37,21 @@ def find_suspects(
     axes = principal_axes(torch.cat(rows)[::2] - mean)[1][:, :_WIDTH]
     keys = {part: (each - mean) @ axes for part, each in zip(witnesses, rows, strict=True)}
 
-    def oddness(number: int) -> Tensor:
+    def oddness(number: int, vouchers: int) -> Tensor:
         queries = (photos[number].flatten(0, 1).to(device).float() - mean) @ axes
         distances = [nearest_distances(queries, each) for part, each in keys.items() if part != parts[number]]
-        return torch.stack(distances).sort(0).values[1].sqrt().reshape(photos[number].shape[:2]).cpu()
+        return (
+            torch.stack(distances).kthvalue(vouchers, 0).values.sqrt().reshape(photos[number].shape[:2]).cpu()
+        )
 
-    maps = one_thread_each(oddness, range(len(photos)))
-    scores = np.array([float(hottest(each, _TOP_PATCHES)) for each in maps])
-    fence = np.inf
-    for _ in range(3):  # Tukey's outer fence. Odd photos push it out, so it is drawn again without them.
-        low, median, high = np.quantile(scores[leaders][scores[leaders] <= fence], [0.25, 0.5, 0.75])
-        fence = max(high + 3 * (high - low), _LARGE * median)
+    for vouchers, reach in ((2, 1.5), (1, 3)):  # Tukey's inner fence, then his outer one.
+        maps = one_thread_each(partial(oddness, vouchers=vouchers), range(len(photos)))
+        scores = np.array([float(hottest(each, _TOP_PATCHES)) for each in maps])
+        fence = np.inf
+        for _ in range(3):  # Odd photos would push it out, so it is drawn without them.
+            low, median, high = np.quantile(scores[leaders][scores[leaders] <= fence], [0.25, 0.5, 0.75])
+            fence = max(high + reach * (high - low), _LARGE * median)
+        keys = {part: each for part, each in keys.items() if scores[part] <= fence}
     odd = [number for number in np.argsort(-scores).tolist() if scores[number] > fence]
     if len(set(parts[odd])) > _MOST * len(leaders):
         return {}
