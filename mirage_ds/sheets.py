@@ -73,8 +73,8 @@ def tile(
 
 
 def draw_sheet(file: Path, title: str, tiles: Sequence[Tile], most: int = 99) -> None:
-    down = max(each.pixels.shape[0] for each in tiles) + _LINE + _GAP
-    across = max(96, *(each.pixels.shape[1] for each in tiles)) + _GAP
+    down = max((each.pixels.shape[0] for each in tiles), default=0) + _LINE + _GAP
+    across = max([96, *(each.pixels.shape[1] for each in tiles)]) + _GAP
     columns = max(1, min(len(tiles), most, _WIDTH // across))
     size = max(640, columns * across + _GAP), math.ceil(len(tiles) / columns) * down + 2 * _LINE
     sheet, font = Image.new("RGB", size, "white"), ImageFont.load_default(10 if across < 160 else 12)

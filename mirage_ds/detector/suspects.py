@@ -40,9 +40,7 @@ def find_suspects(
     def oddness(number: int, vouchers: int) -> Tensor:
         queries = (photos[number].flatten(0, 1).to(device).float() - mean) @ axes
         distances = [nearest_distances(queries, each) for part, each in keys.items() if part != parts[number]]
-        return (
-            torch.stack(distances).kthvalue(vouchers, 0).values.sqrt().reshape(photos[number].shape[:2]).cpu()
-        )
+        return torch.stack(distances).sort(0)[0][vouchers - 1].sqrt().reshape(photos[number].shape[:2]).cpu()
 
     for vouchers, reach in ((2, 1.5), (1, 3)):  # Tukey's inner fence, then his outer one.
         maps = one_thread_each(partial(oddness, vouchers=vouchers), range(len(photos)))
