@@ -10,15 +10,13 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
-T = TypeVar("T")
 IN_USE_PAUSES = (0.001, 0.003, 0.01, 0.03, *[0.1] * 40)
 _PLAIN = re.compile(r"\w[\w-]{0,47}")
 _DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
-def when_free(use: Callable[[], T]) -> T:
+def when_free[T](use: Callable[[], T]) -> T:
     """Read, rename or delete a file that another thread, or a virus scanner, may have open for a moment.
 
     Windows answers that with a `PermissionError`.

@@ -3,22 +3,18 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from mirage_ds.runtime import threads
 
-K = TypeVar("K")
-V = TypeVar("V")
 
-
-def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
+def grouped[K, V](pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
     groups = defaultdict(list)
     for key, value in pairs:
         groups[key].append(value)
     return dict(groups)
 
 
-def in_parallel(work: Callable[[K], V], items: Iterable[K], count: int = 0) -> Iterator[V]:
+def in_parallel[K, V](work: Callable[[K], V], items: Iterable[K], count: int = 0) -> Iterator[V]:
     """Results in order. Unlike `Executor.map`, it takes an item only when a thread is about to be free."""
     with ThreadPoolExecutor(count := count or threads()) as pool:
         running: deque[Future[V]] = deque()

@@ -10,13 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache, partial, wraps
 from importlib.util import find_spec
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 from mirage_ds.errors import MirageError
 
-T = TypeVar("T")
-R = TypeVar("R")
-P = ParamSpec("P")
 _MEMORY_AT_ONCE, _BYTES_A_PIXEL = 2**31, 30
 _MAX_THREADS = 8
 """Each holds a whole photo, so this bounds the memory."""
@@ -105,7 +102,7 @@ def device_of(index: int) -> str:
     return gpus[index % len(gpus)]
 
 
-def shared(size: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def shared[R, **P](size: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Cache the latest results. A thread waits for one that another is making, and must not write to it."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
@@ -127,7 +124,7 @@ def shared(size: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
     return decorate
 
 
-def one_thread_each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def one_thread_each[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Run torch code on each item with a single thread, on as many items at once as torch has threads.
 
     A sum that several threads share is rounded differently for each number of them.

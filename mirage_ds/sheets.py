@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,7 +16,6 @@ from mirage_ds.files import replacing
 from mirage_ds.morphology import grown, resize_mask
 from mirage_ds.types import Heatmap, Mask, Pixels
 
-T = TypeVar("T")
 _GAP, _LINE, _WIDTH = 4, 16, 1600
 _PRODUCT = (40, 230, 80)
 _REGIONS = ((255, 60, 200), (255, 200, 0), (0, 200, 255), (255, 110, 40), (170, 120, 255))
@@ -27,7 +26,7 @@ class Tile(NamedTuple):
     caption: str
 
 
-def spread(items: Sequence[T], most: int) -> list[T]:
+def spread[T](items: Sequence[T], most: int) -> list[T]:
     """At most so many, from all over the sequence."""
     return list(items[:: math.ceil(len(items) / most) or 1])
 

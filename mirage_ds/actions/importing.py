@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -31,7 +30,6 @@ from mirage_ds.store.workspace import Workspace, picture_name
 from mirage_ds.text import printable
 from mirage_ds.types import GOOD, Defect, Mask, Pixels
 
-T = TypeVar("T")
 THUMBNAIL = (48, 48)
 SAME_PHOTO = 2.0
 """Grey levels by which an image's thumbnail, away from its defect, may differ from its source's."""
@@ -132,7 +130,7 @@ def _with_pairs(
     )
 
 
-def _each(bring: Callable[[T], Attempt], items: Sequence[T]) -> list[Attempt]:
+def _each[T](bring: Callable[[T], Attempt], items: Sequence[T]) -> list[Attempt]:
     with progress_bars() as bars:
         return list(bars.track(in_parallel(bring, items), total=len(items), description="Importing"))
 

@@ -58,7 +58,7 @@ def text(sheet: Image.Image, rng: Generator) -> Image.Image:
     if rng.random() < 0.25:
         pen.rectangle((0, 80, 255, 176), other)
     _write(pen, rng, ink, 236, stroke_width=int(rng.integers(0, 4)), stroke_fill=rng.choice([ink, other]))
-    return sheet.rotate(rng.choice([0, 0, rng.uniform(-30, 30)]), Image.Resampling.BICUBIC)
+    return sheet.rotate(float(rng.choice([0, 0, rng.uniform(-30, 30)])), Image.Resampling.BICUBIC)
 
 
 def graphic(sheet: Image.Image, rng: Generator) -> Image.Image:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from mirage_ds.billing.client import Client, retrying
 from mirage_ds.billing.job_files import BatchJob
@@ -14,7 +14,6 @@ from mirage_ds.text import some
 
 DISCOUNT = 0.5
 FIRST_POLL, LAST_POLL = 1.0, 120.0
-T = TypeVar("T")
 
 
 class BatchService(Service, Batching, Protocol): ...
@@ -97,7 +96,7 @@ class Collector:
         self._jobs.end(job, answered)
         return True
 
-    def patiently(self, call: Callable[[], T]) -> T:
+    def patiently[T](self, call: Callable[[], T]) -> T:
         return retrying(call, self._service.name, self._client.pause)
 
     def _store(self, job: BatchJob) -> list[str] | None:

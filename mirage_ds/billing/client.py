@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from mirage_ds.billing.job_files import JobFiles
 from mirage_ds.billing.ledger import Ledger, ledger_of
@@ -17,7 +16,6 @@ from mirage_ds.errors import MirageError
 from mirage_ds.providers.service import Fatal, Service, SpendLimited, Transient
 from mirage_ds.store.paths import work_of
 
-T = TypeVar("T")
 USUAL_CONCURRENCY = 4
 TRIES = 7
 BILLED_TRIES = 4
@@ -34,7 +32,7 @@ class Unanswered(MirageError):
     """One request failed every try. Others may still succeed."""
 
 
-def retrying(call: Callable[[], T], name: str, pause: Callable[[float, Transient], None]) -> T:
+def retrying[T](call: Callable[[], T], name: str, pause: Callable[[float, Transient], None]) -> T:
     """Call a service until it answers. `pause` waits between the tries."""
     tries = billed = limited = 0
     while True:

@@ -1,11 +1,9 @@
 """The loader's filters, as options of any command that reads a dataset."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 _OPTIONS = [
     click.option("--category", multiple=True, metavar="NAME", help="Only this category; repeatable."),
@@ -19,7 +17,7 @@ _OPTIONS = [
 ]
 
 
-def filter_options(command: Command) -> Command:
+def filter_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Add the options. The command receives them under the names that `mirage_ds.load` takes."""
     for option in reversed(_OPTIONS):
         command = option(command)

@@ -1,17 +1,15 @@
 """Click options made from the fields of `Settings`, so that a flag means the same in every command."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from mirage_ds.runtime import using_device
 from mirage_ds.settings import Settings
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def settings_options(names: Iterable[str]) -> Callable[[F], F]:
+def settings_options[F: Callable[..., Any]](names: Iterable[str]) -> Callable[[F], F]:
     """A flag that is left out arrives as None. Values arrive as typed; `settings.validate` checks them."""
 
     def decorate(function: F) -> F:
@@ -22,7 +20,7 @@ def settings_options(names: Iterable[str]) -> Callable[[F], F]:
     return decorate
 
 
-def device_option(function: F) -> F:
+def device_option[F: Callable[..., Any]](function: F) -> F:
     """--device, which holds while the command runs. The command is not passed it."""
 
     def choose(context: click.Context, _: click.Parameter, name: str | None) -> None:
@@ -32,7 +30,7 @@ def device_option(function: F) -> F:
     return click.option("--device", metavar="D", help=text, callback=choose, expose_value=False)(function)
 
 
-def _option(name: str) -> Callable[[F], F]:
+def _option[F: Callable[..., Any]](name: str) -> Callable[[F], F]:
     field, flag = Settings.model_fields[name], name.replace("_", "-")
     if field.annotation is bool:
         return click.option(f"--{flag}/--no-{flag}", default=None, help=field.description)

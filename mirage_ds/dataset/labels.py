@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from datasets import ClassLabel, Dataset, Features, Image, IterableDataset, concatenate_datasets
@@ -11,8 +11,6 @@ from PIL import Image as Pillow
 from mirage_ds.dataset.manifest import Manifest
 from mirage_ds.errors import unknown
 from mirage_ds.types import GOOD
-
-Rows = TypeVar("Rows", Dataset, IterableDataset)
 
 SCHEMES = ("binary", "defect_type")
 IGNORED = 255
@@ -31,7 +29,9 @@ def class_ids(manifest: Manifest, scheme: str) -> tuple[list[str], dict[str, int
     return names, {name: number for number, name in enumerate(names)}
 
 
-def with_labels(rows: Rows, names: list[str], ids: Mapping[str, int]) -> Rows:
+def with_labels[Rows: (Dataset, IterableDataset)](
+    rows: Rows, names: list[str], ids: Mapping[str, int]
+) -> Rows:
     """Add each row's class as `label`, and write it into the mask in place of 255."""
     deep = len(names) > IGNORED
     changed = {"mask": Image(mode="I" if deep else None), "label": ClassLabel(names=names)}

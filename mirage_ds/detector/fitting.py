@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -28,7 +27,6 @@ from mirage_ds.runtime import best_device, one_thread_each
 from mirage_ds.sources.images import read_image, read_mask
 from mirage_ds.types import Mask, Pixels
 
-Result = TypeVar("Result")
 NUDGED_TILES, STRAINED_TILES = 64, 32
 
 
@@ -156,7 +154,7 @@ class Fitting:
             self._bars.track(in_parallel(see, numbers), len(numbers), description=f"{self._category}: {what}")
         )
 
-    def _read(
+    def _read[Result](
         self, what: str, rows: Sequence[Entry], see: Callable[[Entry, Pixels, bytes], Result]
     ) -> Iterator[tuple[Entry, Result]]:
         def work(item: tuple[Entry, list[bytes]]) -> tuple[Entry, Result]:

@@ -1,6 +1,6 @@
 """What is stored about a model: its report, the stamp inside its file, and the index of its folder."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
@@ -126,10 +126,7 @@ class _Versioned(BaseModel):
     format_version: int
 
 
-Versioned = TypeVar("Versioned", Index, Stamp)
-
-
-def parse(kind: type[Versioned], text: str | bytes, origin: object) -> Versioned:
+def parse[Versioned: (Index, Stamp)](kind: type[Versioned], text: str | bytes, origin: object) -> Versioned:
     try:
         if (version := _Versioned.model_validate_json(text).format_version) > FORMAT_VERSION:
             raise MirageError(

@@ -1,13 +1,11 @@
 """Running ONNX graphs: a session on a device."""
 
-from typing import TypeAlias
-
 import onnxruntime
 
 from mirage_ds import __version__
 from mirage_ds.errors import MirageError
 
-Session: TypeAlias = onnxruntime.InferenceSession
+type Session = onnxruntime.InferenceSession
 
 
 def open_session(model: bytes, device: str = "cpu", workers: int = 1) -> Session:
@@ -16,14 +14,14 @@ def open_session(model: bytes, device: str = "cpu", workers: int = 1) -> Session
     options.intra_op_num_threads = workers
     options.log_severity_level = 3
     if device == "cpu":
-        return Session(model, options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     kind, _, number = device.partition(":")
     if kind != "cuda" or not (number or "0").isdecimal():
         raise MirageError(f"--device is cpu, cuda or cuda:N for a trained model, not {device!r}.")
     cuda = "CUDAExecutionProvider"
     if cuda in onnxruntime.get_available_providers():
         onnxruntime.preload_dlls()  # It does not look among the CUDA libraries that pip installed.
-        session = Session(model, options, [(cuda, {"device_id": int(number or 0)})])
+        session = onnxruntime.InferenceSession(model, options, [(cuda, {"device_id": int(number or 0)})])
         if cuda in session.get_providers():
             return session
     raise MirageError(

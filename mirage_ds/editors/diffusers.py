@@ -62,7 +62,9 @@ class DiffusersEditor:
     def connect(self) -> None:
         """Reads one small file, so that no weights are downloaded for a model that cannot edit."""
         if find_spec("diffusers") is None:
-            raise MirageError("--editor diffusers needs an extra: pip install 'mirage-ds[diffusers]'")
+            raise MirageError(
+                "--editor diffusers needs an extra. In the checkout, run: pip install '.[diffusers]'"
+            )
         with self._failing_to("read"):
             index = self._file("model_index.json")
             self._kind = str(json.loads(index.read_bytes())["_class_name"]) if index else "no pipeline"

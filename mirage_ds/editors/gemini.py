@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from mirage_ds.editors.framing import size_name
 from mirage_ds.providers import faults
@@ -18,7 +17,6 @@ from mirage_ds.providers.options import Options
 from mirage_ds.providers.service import Fatal, Request, Transient
 from mirage_ds.types import Reason, Rejected
 
-T = TypeVar("T")
 _ENDED = {
     f"JOB_STATE_{end}" for end in ("SUCCEEDED", "PARTIALLY_SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED")
 }
@@ -120,7 +118,7 @@ class GeminiEditor(Gemini):
         body = {"contents": contents, "generationConfig": self.parameters(request)}
         return json.dumps({"key": key, "request": body}) + "\n"
 
-    def _free(self, call: Callable[[], T], about: str = "") -> T:
+    def _free[T](self, call: Callable[[], T], about: str = "") -> T:
         """A call of the Batch API that costs nothing however it ends. `about` is the job that it reads."""
         self._check_batching()
         try:

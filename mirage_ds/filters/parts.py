@@ -41,7 +41,7 @@ def number_parts(source: Pixels, image: Pixels, mask: Mask) -> NDArray[np.int32]
 def close_ups(source: Pixels, image: Pixels, mask: Mask) -> list[CloseUp]:
     """Of the parts in the order of their numbers, and of no more than `MOST_PARTS`."""
     parts, found = number_parts(source, image, mask), []
-    for number in range(1, min(parts.max(), MOST_PARTS) + 1):
+    for number in range(1, min(int(parts.max()), MOST_PARTS) + 1):
         part = parts == number
         window = region(_window(part))
         found.append(

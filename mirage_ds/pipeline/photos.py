@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from mirage_ds.console import console
 from mirage_ds.errors import MirageError, unknown
@@ -22,10 +21,9 @@ from mirage_ds.types import Pixels
 
 STUDIED = 32
 SHOWN = 300
-T = TypeVar("T")
 
 
-def select(categories: Mapping[str, T], names: Sequence[str], kind: str = "category") -> dict[str, T]:
+def select[T](categories: Mapping[str, T], names: Sequence[str], kind: str = "category") -> dict[str, T]:
     """The categories that --category names, or all."""
     names = [name if name in categories else unicodedata.normalize("NFC", name) for name in names]
     for name in names:

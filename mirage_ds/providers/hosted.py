@@ -8,7 +8,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from mirage_ds.sources.decode import opened
 from mirage_ds.sources.images import encode_png
 from mirage_ds.types import Pixels, Place, Reason, Rejected
 
-T = TypeVar("T")
 Json = dict[str, Any]
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 
@@ -129,7 +128,7 @@ class Hosted(ABC):
             raise Transient(f"{self.context.host} sent no JSON: {faults.brief(body)}", billed=True)
         return storable(reply)
 
-    def attempt(self, call: Callable[[], T]) -> T:
+    def attempt[T](self, call: Callable[[], T]) -> T:
         """Make one call to the SDK, and turn its exceptions into `Transient` and `Fatal`."""
         self.connect()
         try:

@@ -1,14 +1,12 @@
 """How the review page asks for changes, and takes them back."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from flask import Response, jsonify
 
 from mirage_ds.errors import MirageError
 from mirage_ds.types import Record
-
-Said = TypeVar("Said", bound=Record)
 
 
 class Seen(Record):
@@ -19,12 +17,12 @@ class Seen(Record):
     mask: str | None
 
 
-class Change(Record, Generic[Said]):
+class Change[Said: Record](Record):
     samples: list[Seen]
     decision: Said
 
 
-class Step(Record, Generic[Said]):
+class Step[Said: Record](Record):
     """One change to one decision. The page keeps it for undo."""
 
     id: str
@@ -32,7 +30,7 @@ class Step(Record, Generic[Said]):
     after: Said
 
 
-class Undo(Record, Generic[Said]):
+class Undo[Said: Record](Record):
     steps: list[Step[Said]]
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -16,8 +16,6 @@ from mirage_ds.masks.threshold import TOP, levels
 from mirage_ds.sources.images import encode_png, read_image, read_mask
 from mirage_ds.store.paths import own_files, sheets_folder, work_of
 from mirage_ds.types import CORRECTED, Heatmap, Mask, Pixels, Reason, Record, Sample
-
-M = TypeVar("M", bound=BaseModel)
 
 
 def picture_name(picture: np.ndarray) -> str:
@@ -220,7 +218,7 @@ class _Regions(RootModel[dict[str, Region]]):
     model_config = ConfigDict(defer_build=True)
 
 
-def parse(kind: type[M], content: bytes, file: Path, remedy: str) -> M:
+def parse[M: BaseModel](kind: type[M], content: bytes, file: Path, remedy: str) -> M:
     try:
         return kind.model_validate_json(content)
     except ValidationError:

@@ -80,7 +80,7 @@ def test_a_folder_of_another_kind_of_model_is_refused(tmp_path):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(diffusers, "find_spec", lambda name: None)
-    with pytest.raises(MirageError, match=r"mirage-ds\[diffusers\]"):
+    with pytest.raises(MirageError, match=r"pip install .*diffusers"):
         load_editor("diffusers", Options()).connect()
 
 
