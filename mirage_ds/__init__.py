@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 # onnxruntime reports to Microsoft, with a lasting device id, unless it finds this when it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# Users of a mirror are often told to set this to years, which overflows when the Hub's client connects.
+if len(os.environ.get("HF_HUB_ETAG_TIMEOUT", "")) > 6:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "999999"
 
 __version__ = "0.3.0"
 __all__ = ["Detector", "MirageError", "build", "evaluate", "load", "split", "train"]

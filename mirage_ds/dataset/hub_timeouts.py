@@ -47,9 +47,9 @@ def _limit(request: Any) -> None:
     if not (_blocks or "/api/datasets/" in request.url.path):
         return
     given = request.extensions.get("timeout", {})
-    # The client repeats a look-up that timed out six times, by default for a minute each. Users of
-    # a mirror are often told to set the variable to years.
-    look_up = min(constants.HF_HUB_ETAG_TIMEOUT, SILENCE) if request.method == "HEAD" else None
+    # The client repeats a look-up that timed out six times, by default for a minute each.
+    looks_up = request.method == "HEAD" or given.get("connect") == constants.HF_HUB_ETAG_TIMEOUT
+    look_up = min(constants.HF_HUB_ETAG_TIMEOUT, SILENCE) if looks_up else None
     request.extensions["timeout"] = {
         phase: look_up or given.get(phase) or SILENCE for phase in ("connect", "read", "write", "pool")
     }

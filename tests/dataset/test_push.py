@@ -248,6 +248,16 @@ def test_a_silent_hub_ends_a_load(hub, impatient, monkeypatch, look_up):
         mirage_ds.load(REPO)
 
 
+def test_a_look_up_time_out_of_years_is_harmless(folder, hub, monkeypatch):
+    push(folder, REPO)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    huggingface_hub.close_session()
+    assert next(iter(mirage_ds.load(REPO, streaming=True)))
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", str(10**9))
+    script = "import mirage_ds, huggingface_hub.constants as hub; print(hub.HF_HUB_ETAG_TIMEOUT)"
+    assert 1000 * int(subprocess.check_output([sys.executable, "-c", script])) < 2**31
+
+
 def test_the_time_out_outlasts_a_session_that_the_client_replaces(hub, impatient):
     hub.silent = "."
     with pytest.raises(MirageError, match="does not answer"), hub_errors("Failed"):
