@@ -34,6 +34,7 @@ class Assembler:
         self._photos, self._finder = photos, finder
         self.has_learned = False
         self._inventory = shared(1)(self._learn)
+        self._parts = shared(4)(self._find_parts)  # A build paints one photo's samples in a row.
         self._precedent = shared(1)(lambda: Precedent(self._affordable(), finder))
 
     def specimens(self) -> list[tuple[Pixels, list[Part]]]:
@@ -47,8 +48,7 @@ class Assembler:
         """With `named`, the user has said that `limits.roi` shows a part, and that this is a fault of it."""
         small = reduced(photo, SIDE)
         material = self._finder.material(small, small.shape)
-        inventory = self._inventory()
-        parts = inventory.parts_of(photo, self._finder) if inventory else []
+        parts = self._parts(photo.tobytes(), photo.shape)
         roi = None if limits.roi is None else resize_mask(limits.roi, material.shape)
         chosen = [part for part in parts if roi is None or roi[part.place].mean() > 0.8]
         counted = bool(chosen)
@@ -82,6 +82,10 @@ class Assembler:
                 return Painting(collage.image, mask)
             obstacles[obstacle] += 1
         raise Rejected(Reason.NO_PLACE, obstacles.most_common(1)[0][0])
+
+    def _find_parts(self, pixels: bytes, shape: tuple[int, ...]) -> list[Part]:
+        inventory, photo = self._inventory(), np.frombuffer(pixels, np.uint8).reshape(shape)
+        return inventory.parts_of(photo, self._finder) if inventory else []
 
     def _learn(self) -> Inventory | None:
         if len(self._photos) < FEWEST_PHOTOS:
