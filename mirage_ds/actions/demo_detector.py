@@ -91,6 +91,6 @@ def _tile(verdict: Verdict, out: Path) -> Tile:
     shown = read_image(
         out / "found" / verdict.overlay if verdict.overlay else out / "new-photos" / verdict.file
     )
-    heat = in_colours(read_image(out / "found" / verdict.heatmap, bits=16).astype(np.float32) / 255)
+    heat = in_colours(np.divide(read_image(out / "found" / verdict.heatmap, bits=16), 255, dtype=np.float32))
     caption = f"{verdict.file.partition('/')[0]}: {'defective' if verdict.defective else 'good'}"
     return Tile(np.vstack([shown, heat]), caption)

@@ -70,7 +70,7 @@ def _chart(result: Result) -> dict[str, Any]:
     counts = [np.histogram(each, _BARS, (low, high))[0] for each in along]
     model, category = shlex.quote(result.model), shlex.quote(result.category)
     return {
-        "bars": [(each / max(each.max(), 1)).round(3).tolist() for each in counts],
+        "bars": [(each / each.max(initial=1)).round(3).tolist() for each in counts],
         "ticks": [
             (it, place(it)) for it in (-10, -5, -2, -1, 0, 1, 2, 5, 10, 20, 50, 100) if 0 < place(it) < 1
         ],

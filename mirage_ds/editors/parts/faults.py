@@ -89,7 +89,7 @@ def _misplaced(stage: Stage) -> None:
 
 def _turned(stage: Stage) -> None:
     piece, rng = stage.part.piece, stage.rng
-    degrees = rng.choice([rng.uniform(15, 45), 90, 180], p=[0.5, 0.2, 0.3]) * rng.choice([-1, 1])
+    degrees = float(rng.choice([rng.uniform(15, 45), 90, 180], p=[0.5, 0.2, 0.3]) * rng.choice([-1, 1]))
     over = Collage(stage.collage.photo)
     over.put(piece, piece.centre, degrees)
     if not over.shows:  # It looks the same either way.
